@@ -26,7 +26,7 @@ lab: .venv/learner
 	$(BIN)/course lab
 
 test: .venv/developer
-	$(NBVAL) tests notebooks/*.ipynb notebooks/assignments/*.ipynb
+	$(NBVAL) tests notebooks/*.ipynb instructor/*.ipynb
 
 quick: .venv/developer
 	$(BIN)/python -m pytest -m "not slow" tests

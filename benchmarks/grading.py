@@ -16,10 +16,10 @@ from nbformat.v4 import new_code_cell, new_notebook
 from nbgrader.api import Gradebook
 
 from benchmarks.report import best_of, table
-from helpers.classroom.release import read_master, role
+from course_cli.grading.release import read_master, role
 
-REAL = Path(__file__).parent.parent / "notebooks" / "assignments" / "language_models.ipynb"
-COURSE = ["-c", "from helpers.cli import main; raise SystemExit(main())"]
+REAL = Path(__file__).parent.parent / "instructor" / "language_models.ipynb"
+COURSE = ["-c", "from course_cli.main import main; raise SystemExit(main())"]
 NBGRADER = ["-m", "nbgrader"]
 HEADER = ["Grader", "Processes", "Submissions", "Seconds", "Submissions a minute"]
 

@@ -10,13 +10,13 @@ from pathlib import Path
 import matplotlib.pyplot as plt
 import pytest
 
+from course_cli.grading.grade import grade
+from course_cli.grading.release import assign, read_notebook, role
 from helpers import plots
-from helpers.classroom.grading import grade
-from helpers.classroom.release import assign, read_notebook, role
 from tests.classroom import named, rows
+from tools.notebooks import MASTERS, NOTEBOOKS
 
-NOTEBOOKS = Path(__file__).parent.parent / "notebooks"
-MASTERS, COPIES = NOTEBOOKS / "assignments", NOTEBOOKS / "student_assignments"
+COPIES = NOTEBOOKS / "student_assignments"
 
 # For each question, edits that turn the solution into a wrong answer.
 MISTAKES = {
@@ -116,7 +116,7 @@ def solved(name):
 
 @pytest.mark.parametrize("name", MISTAKES)
 def test_the_student_copy_is_in_step_with_its_master(name, tmp_path):
-    """To mend: course assign notebooks/assignments/NAME --out notebooks/student_assignments"""
+    """To mend: course assign instructor/NAME --out notebooks/student_assignments"""
     fresh = assign(MASTERS / f"{name}.ipynb", tmp_path)
     assert read_notebook(fresh) == read_notebook(COPIES / fresh.name)
     assert "hidden_tests" not in fresh.read_text(encoding="utf-8")

@@ -9,7 +9,8 @@ import pytest
 from hatchling.builders.wheel import WheelBuilder
 from jupyterlab.labapp import LabApp
 
-from helpers import cli, datasets, plots
+from course_cli import main as cli
+from helpers import datasets, plots
 
 
 @pytest.fixture
@@ -35,6 +36,8 @@ def test_lab_copies_the_course_and_never_overwrites(launches, tmp_path):
 def test_lab_opens_a_checkout_in_place(launches):
     cli.main(["lab", "--port", "9000"])
     assert launches == [[f"--ServerApp.root_dir={cli.NOTEBOOKS.resolve()}", "--port=9000"]]
+    in_view = [path.read_text(encoding="utf-8") for path in cli.NOTEBOOKS.rglob("*.ipynb")]
+    assert in_view and not any("BEGIN SOLUTION" in text for text in in_view)
 
 
 def test_a_mistake_is_one_line_and_not_a_traceback(capsys, tmp_path):
@@ -69,9 +72,10 @@ def test_the_wheel_runs_outside_the_checkout_and_holds_no_masters(tmp_path):
     )
     with zipfile.ZipFile(wheel) as archive:
         archive.extractall(tmp_path)
-    assert not (tmp_path / "helpers/notebooks/assignments").exists()
+    notebooks = [path.read_text(encoding="utf-8") for path in tmp_path.rglob("*.ipynb")]
+    assert notebooks and not any("BEGIN SOLUTION" in text for text in notebooks)
     code = (
-        "from pathlib import Path; from helpers import cli, datasets as d;"
+        "from pathlib import Path; import course_cli.main as cli, helpers.datasets as d;"
         "print(d.DATA, cli.copy_course(Path('mine')), len(d.read_text('alice')), sep='|')"
     )
     printed = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True)

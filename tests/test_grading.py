@@ -11,9 +11,9 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
-from helpers.classroom import marking
-from helpers.classroom.grading import grade
-from helpers.classroom.release import read_master
+from course_cli.grading import marking
+from course_cli.grading.grade import grade
+from course_cli.grading.release import read_master
 from tests.classroom import cell, master_cells, named, rows, write
 
 pytestmark = pytest.mark.slow
@@ -258,7 +258,7 @@ def test_an_interrupted_run_stops_its_processes_and_stores_no_half_result(course
             time.sleep(0.05)
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("helpers.classroom.grading.tqdm", control_c)
+    monkeypatch.setattr("course_cli.grading.grade.tqdm", control_c)
     with pytest.raises(KeyboardInterrupt):
         course.grade(jobs=1)
     assert ends(int(pid.read_text()))
@@ -270,7 +270,7 @@ def test_a_killed_grader_leaves_no_loop_running_and_never_loaded_torch(tmp_path)
     pid = tmp_path / "pid"
     stuck = f"import os\nopen({str(pid)!r}, 'w').write(str(os.getpid()))\nwhile True: pass"
     script = (
-        "import sys, helpers.classroom.grading; from helpers.classroom.runner import *; "
+        "import sys, course_cli.grading.grade; from course_cli.grading.runner import *; "
         f"assert 'torch' not in sys.modules; run_cells([{stuck!r}], Conditions(60, 500))"
     )
     with subprocess.Popen([sys.executable, "-c", script]) as grader:

@@ -6,7 +6,7 @@ import nbformat
 import pytest
 from nbformat.v4 import new_output
 
-from helpers.classroom.release import assign, read_notebook
+from course_cli.grading.release import assign, read_notebook
 from tests.classroom import cell, master_cells, named, write
 
 

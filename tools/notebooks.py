@@ -19,6 +19,7 @@ from nbformat import NotebookNode
 from helpers.files import atomic_write
 
 NOTEBOOKS = Path(__file__).resolve().parent.parent / "notebooks"
+MASTERS = NOTEBOOKS.parent / "instructor"
 FALSE_CLAIMS = ["AssertionError", "Mistake"]
 METADATA = {
     "kernelspec": {"display_name": "Python 3", "language": "python", "name": "python3"},
@@ -28,7 +29,7 @@ METADATA = {
 
 def all_notebooks() -> list[Path]:
     """The lessons in reading order, then the assignments."""
-    return sorted(NOTEBOOKS.glob("*.ipynb")) + sorted(NOTEBOOKS.glob("assignments/*.ipynb"))
+    return sorted(NOTEBOOKS.glob("*.ipynb")) + sorted(MASTERS.glob("*.ipynb"))
 
 
 def refreshed(source: str, folder: Path) -> str:

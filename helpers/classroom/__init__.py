@@ -1,1 +1,1 @@
-"""Feedback on exercises, and the handing out and grading of assignments."""
+"""Exercises that mark themselves."""

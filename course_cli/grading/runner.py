@@ -86,7 +86,7 @@ class Worker:
             (scratch / name).write_bytes(content)
         self.conditions, self.started = conditions, 0
         self.process = psutil.Popen(
-            [sys.executable, "-m", "helpers.classroom.worker", str(os.getpid())],
+            [sys.executable, "-m", "course_cli.grading.worker", str(os.getpid())],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             cwd=scratch,

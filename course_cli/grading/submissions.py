@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from nbformat import NotebookNode
 
-from helpers.classroom.release import role
+from course_cli.grading.release import role
 
 CLUTTER = (".", "__MACOSX", "__pycache__", "Thumbs.db", "desktop.ini", "~$")
 

@@ -10,13 +10,14 @@ from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 
-from helpers.classroom.release import read_master, read_notebook, role
-from helpers.classroom.reports import COLUMNS, Remark, Result
-from helpers.classroom.runner import Conditions, Outcome, run_cells
-from helpers.classroom.submissions import Program, Step, merge
+from course_cli.grading.release import read_master, read_notebook, role
+from course_cli.grading.reports import COLUMNS, Remark, Result
+from course_cli.grading.runner import Conditions, Outcome, run_cells
+from course_cli.grading.submissions import Program, Step, merge
 from helpers.files import atomic_write
 
 FORMAT = 1  # of the stored results
+PACKAGES = ["course_cli", "course_kernels", "helpers"]
 STOPS = {
     "time limit": "Stopped: it ran past the time limit.",
     "memory limit": "Stopped: it needed more memory than is allowed.",
@@ -54,12 +55,8 @@ class Grader:
     def outcomes(self, steps: list[Step]) -> list[Outcome]:
         """Run the cells, unless that has been done before."""
         path = self.path_of(steps)
-        with suppress(OSError, ValueError, LookupError, TypeError):  # absent or damaged
-            stored = json.loads(path.read_bytes())
-            timed_out = any(cell["stopped"] == "time limit" for cell in stored["cells"])
-            crowded = stored["jobs"] > self.jobs  # then the computer may have been to blame
-            if stored["version"] == FORMAT and not (timed_out and crowded):
-                return [Outcome(**outcome) for outcome in stored["cells"]]
+        if (outcomes := read_outcomes(path, self.jobs)) is not None:
+            return outcomes
         outcomes = run_cells([step.source for step in steps], self.conditions)
         stored = {"version": FORMAT, "jobs": self.jobs, "cells": list(map(asdict, outcomes))}
         with atomic_write(path) as file:
@@ -124,6 +121,17 @@ class Grader:
         return results[best]
 
 
+def read_outcomes(path: Path, jobs: int) -> list[Outcome] | None:
+    """A stored run, unless it is absent or damaged, or deserves another try with fewer jobs."""
+    with suppress(OSError, ValueError, LookupError, TypeError):
+        stored = json.loads(path.read_bytes())
+        timed_out = any(cell["stopped"] == "time limit" for cell in stored["cells"])
+        crowded = stored["jobs"] > jobs  # then the computer may have been to blame
+        if stored["version"] == FORMAT and not (timed_out and crowded):
+            return [Outcome(**outcome) for outcome in stored["cells"]]
+    return None
+
+
 def _remark(step: Step, outcome: Outcome, public: str, is_test: bool) -> Remark:
     """Explain a failure, quoting only code that the student wrote or was given.
 
@@ -164,7 +172,8 @@ def _needs(code: str, folder: Path) -> set[Path]:
 
 
 def _software() -> list[object]:
-    """Whatever else could change a result: Python, the installed packages and `helpers`."""
+    """Whatever else could change a result: Python, the installed packages and our own."""
     packages = {info.name for folder in sys.path for info in Path(folder).glob("*.dist-info")}
-    sources = [path.read_bytes() for path in sorted(Path(__file__).parent.parent.rglob("*.py"))]
+    ours = [Path(__file__).parents[2] / name for name in PACKAGES]
+    sources = [path.read_bytes() for folder in ours for path in sorted(folder.rglob("*.py"))]
     return [sys.version, os.environ.get("COURSE_DEVICE"), sorted(packages), sources]

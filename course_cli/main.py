@@ -1,4 +1,4 @@
-"""The `course` command."""
+"""The command line of `course`, and `course lab`."""
 
 import argparse
 import os
@@ -81,15 +81,15 @@ def main(argv: list[str] | None = None) -> int:
                 extra + [f"{name}={value}" for name, value in address.items() if value],
             )
         elif given.command == "doctor":
-            from helpers.doctor import examine
+            from course_cli.doctor import examine
 
             return 0 if examine() else 1
         elif given.command == "assign":
-            from helpers.classroom.release import assign
+            from course_cli.grading.release import assign
 
             print(f"Wrote {assign(given.master, given.out)}")
         else:
-            from helpers.classroom.grading import grade
+            from course_cli.grading.grade import grade
 
             limits = {"jobs": given.jobs, "seconds": given.seconds, "memory_mb": given.memory_mb}
             grade(given.master, given.folder, given.out, **limits)

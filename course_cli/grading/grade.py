@@ -7,9 +7,9 @@ from pathlib import Path
 import psutil
 from tqdm import tqdm
 
-from helpers.classroom.marking import Grader
-from helpers.classroom.reports import digest, write_reports
-from helpers.classroom.submissions import find_submissions
+from course_cli.grading.marking import Grader
+from course_cli.grading.reports import digest, write_reports
+from course_cli.grading.submissions import find_submissions
 from helpers.history import require_positive
 
 SECONDS, MEMORY_MB = 60.0, 2048  # for each cell

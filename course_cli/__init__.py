@@ -1,0 +1,1 @@
+"""The `course` command: opening the lessons, checking an installation, and grading."""

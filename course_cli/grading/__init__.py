@@ -1,0 +1,1 @@
+"""Handing out assignments, and marking what comes back."""
