@@ -16,10 +16,8 @@ setup: .venv/developer
 	$(INSTALL) --editable .
 	touch $@
 
-# d2l is only something to compare with, and its own requirements no longer install.
 .venv/developer: .venv/learner
 	$(INSTALL) --editable '.[dev]'
-	$(INSTALL) --no-deps d2l
 	touch $@
 
 lab: .venv/learner

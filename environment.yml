@@ -16,8 +16,13 @@ dependencies:
   - pytorch>=2.11
   - sacrebleu>=2.4
   - tqdm>=4.66
+  # For d2l, and for running the tests:
+  - nbval>=0.11
+  - pandas
+  - pytest>=8
   - pip
   - pip:
+      - d2l==0.17.0
       - rjieba>=0.1.13
       - treebank==0.0.0
       - --editable .

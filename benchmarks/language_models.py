@@ -1,4 +1,4 @@
-"""Character models, beside d2l 0.17.6's loop and torch.nn."""
+"""Character models, beside d2l's loop and torch.nn."""
 
 import math
 import os
@@ -6,15 +6,16 @@ import tempfile
 import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 from statistics import mean
 from typing import Any
-from unittest.mock import patch
 
 import torch
 from torch import Tensor, nn
 
 from benchmarks.report import best_of, in_new_process, table
+from course_kernels import PATHS, disabled
 from helpers.datasets import read_text
 from helpers.sequence.batches import sequential_windows
 from helpers.sequence.cells import gru_step, lstm_step, rnn_step, unroll
@@ -25,8 +26,8 @@ from helpers.sequence.scratch import ScratchModel, rnn_weights
 from helpers.sequence.train import train_language_model
 from helpers.text import Vocab, clean
 from helpers.training import fit
-from tests.oracles import real_d2l
 
+d2l = import_module("helpers.d2l")
 BATCH, STEPS = 32, 35
 CPU = torch.device("cpu")
 SCRATCH: dict[str, Any] = {"rnn": (rnn_step, 1), "gru": (gru_step, 3), "lstm": (lstm_step, 4)}
@@ -34,14 +35,9 @@ TARGETS = [("rnn", 512, 28), ("gru", 256, 28), ("lstm", 256, 28)]  # cell, hidde
 OTHERS = [("gru", 32, 28), ("lstm", 32, 28), ("rnn", 1024, 28), ("lstm", 256, 6000)]
 
 
-def network(*args: Any, tuned: bool = True, bfloat16: bool = True, **settings: Any) -> Any:
-    built = build_network(*args, **settings)
-    built.body.tuned = tuned
-    built.bfloat16_products &= bfloat16
-    return built
-
-
-reference = partial(network, tuned=False, bfloat16=False)  # float32 torch.nn
+def without(paths: tuple[str, ...], work: Callable) -> Callable:
+    """`work`, with the tuned paths named switched off."""
+    return disabled(*paths)(work) if paths else work
 
 
 def windows(vocab_size: int, count: int, device: torch.device) -> list:
@@ -59,7 +55,7 @@ def our_epoch(model: Any, batches: list, replay: bool = False) -> Callable:
 
 def d2l_epochs(cell: str, hidden: int, vocab_size: int, batches: list) -> list[Callable]:
     """d2l's loop, with its one-hot input and SGD: on a scratch cell, and on torch.nn's layer."""
-    d2l, (step, blocks) = real_d2l(), SCRATCH[cell]
+    step, blocks = SCRATCH[cell]
     width = blocks * hidden
     shapes = [(vocab_size, width), (hidden, width), *[(width,)] * (2 if cell == "gru" else 1)]
     shapes += [(hidden, vocab_size), (vocab_size,)]
@@ -95,9 +91,9 @@ def cpu_training(cases: list[tuple[str, int, int]]) -> Iterator[list]:
     for cell, hidden, size in cases:
         large = hidden * max(hidden, size) > 10**6
         batches = windows(size, 2 if large else 15, CPU)
-        makers = reference, partial(network, tuned=False), partial(network, bfloat16=False), network
         epochs = d2l_epochs(cell, hidden, size, batches)
-        epochs += [our_epoch(make(size, cell, hidden), batches) for make in makers]
+        for paths in [PATHS, ("fused",), ("bfloat16",), ()]:
+            epochs.append(without(paths, our_epoch(build_network(size, cell, hidden), batches)))
         speeds = race(epochs, batches, 3 if large else 5)
         ratios = [f"{speed / max(speeds[:3]):.2f}x" for speed in speeds[-2:]]
         yield [f"{cell} {hidden}, {size} tokens", *(f"{speed:.0f}" for speed in speeds), *ratios]
@@ -121,7 +117,7 @@ def quality(epochs: int, seeds: int) -> Iterator[list]:
     quietly: dict[str, Any] = {"device": "cpu", "progress": False}
     for cell in LAYERS:
         ours = [bits(cell, seed) for seed in range(seeds)]
-        with patch("helpers.sequence.train.build_network", reference):
+        with disabled():
             theirs = [bits(cell, seed) for seed in range(seeds)]
         listed = [", ".join(f"{score:.3f}" for score in scores) for scores in (theirs, ours)]
         yield [cell, *listed, f"{mean(ours) - mean(theirs):+.3f}"]
@@ -134,7 +130,6 @@ def prepare(source: str) -> Tensor:
 
 def d2l_prepare(source: str) -> Tensor:
     """d2l cleans inside its downloader, so it is given our cleaning and timed on the rest."""
-    d2l = real_d2l()
     tokens = d2l.tokenize([clean(read_text(source))], "char")
     vocab = d2l.Vocab(tokens)
     return torch.tensor([vocab[token] for token in tokens[0]])
@@ -147,19 +142,17 @@ def calls(quick: bool, folder: Path) -> Iterator[list]:
 
     for source in ["persuasion"] if quick else ["persuasion", "books"]:
         yield row(f"{source} to ids", partial(prepare, source), "d2l", partial(d2l_prepare, source))
-    d2l, text, path = real_d2l(), clean(read_text("persuasion"))[:40_000], folder / "model.pt"
+    text, path = clean(read_text("persuasion"))[:40_000], folder / "model.pt"
     vocab, their_vocab = Vocab(text), d2l.Vocab(list(text))
     for cell, hidden in [("gru", 256), ("lstm", 256)] + ([] if quick else [("lstm", 1024)]):
         name, settings = f"{cell} {hidden}", {"cell": cell, "hidden": hidden}
-        model, plain = (
-            LanguageModel(make(len(vocab), cell, hidden).eval(), vocab, settings=settings)
-            for make in (network, reference)
-        )
+        network = build_network(len(vocab), cell, hidden).eval()
+        model = LanguageModel(network, vocab, settings=settings)
         concise = d2l.RNNModel(LAYERS[cell](len(vocab), hidden), len(vocab))
         theirs = partial(d2l.predict_ch8, "the ", 200, concise, their_vocab, CPU)
         yield row(f"{name}: generate 200", partial(model.generate, "the ", 200), "d2l", theirs)
-        score, their_score = (partial(m.bits_per_character, text) for m in (model, plain))
-        yield row(f"{name}: score 40,000", score, "torch.nn", their_score)
+        score = partial(model.bits_per_character, text)
+        yield row(f"{name}: score 40,000", score, "torch.nn", without(PATHS, score))
         yield row(f"{name}: save", partial(model.save, path))
         yield row(f"{name}: load", partial(LanguageModel.load, path, CPU))
 
@@ -169,11 +162,11 @@ import time
 start = time.perf_counter()
 import torch
 marks = [start, time.perf_counter()]
-from helpers.sequence.train import fit_language_model
+from helpers import train_language_model
 marks.append(time.perf_counter())
 torch.optim.AdamW([torch.zeros(1)]).step()
 marks.append(time.perf_counter())
-fit_language_model("abc " * 300, "abc " * 3000, "gru", epochs=1, device="cpu", progress=False)
+train_language_model(["abc " * 330], "gru", epochs=1, device="cpu", progress=False)
 marks.append(time.perf_counter())
 print(*(f"{b - a:.2f}" for a, b in zip(marks, marks[1:])))
 """

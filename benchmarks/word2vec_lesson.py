@@ -23,7 +23,7 @@ REFERENCE_LOSSES = [1.97, 0.62, 0.45, 0.39, 0.37, 0.35, 0.34, 0.33, 0.32, 0.32]
 
 def time_d2l(batches: int) -> tuple[float, float]:
     """Seconds to prepare all the data, and seconds an epoch as judged from a few batches."""
-    d2l = import_module("tests.oracles").real_d2l()
+    d2l = import_module("helpers.d2l")
     start = time.perf_counter()
     sentences = [line.split() for line in read_text("ptb").splitlines()]
     vocab = d2l.Vocab(sentences, min_freq=5)
@@ -74,7 +74,7 @@ def run(quick: bool) -> None:
         "ours, adding that draw's time to every epoch": (read, epoch + drawn),
     }
     if not quick:
-        times["d2l 0.17.6, samples drawn once (epoch from 100 batches)"] = time_d2l(100)
+        times["d2l, samples drawn once (epoch from 100 batches)"] = time_d2l(100)
     table(
         f"Seconds on {torch.get_num_threads()} threads",
         ["version", "prepare", "one epoch", "prepare and ten epochs"],

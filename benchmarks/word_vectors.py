@@ -1,6 +1,5 @@
 """Training word vectors, beside gensim. One section: python -m benchmarks.word_vectors quality"""
 
-import logging
 import os
 import sys
 import time
@@ -15,18 +14,15 @@ from gensim.test.utils import datapath
 
 from benchmarks.corpora import corpus_file
 from benchmarks.report import best_of, in_new_process, table
+from course_kernels.hogwild import CORES
 from helpers import WordVectors, train_word_vectors
 from helpers.embeddings import glove
 from helpers.embeddings.corpus import read_corpus
 from helpers.embeddings.evaluation import read_pairs, score_analogies, score_pairs
 from helpers.embeddings.sampling import keep_probability
-from helpers.embeddings.train import CORES, WORD2VEC, cuda_device
+from helpers.embeddings.train import LEARNING_RATES, choose_gpu
 
 Run = tuple[WordVectors, float, float]  # vectors; seconds of training; seconds from file to vectors
-
-
-logging.getLogger("helpers").addHandler(logging.StreamHandler())
-logging.getLogger("helpers").setLevel("INFO")  # say so if a GPU run falls back to the CPU
 
 
 def ours(path: Path, model: str, epochs: int, seed: int = 0, device: str = "cpu") -> Run:
@@ -40,7 +36,7 @@ def ours(path: Path, model: str, epochs: int, seed: int = 0, device: str = "cpu"
 
 def gensim(path: Path, model: str, epochs: int, seed: int = 0, rate: float | None = None) -> Run:
     """gensim in its faster `corpus_file` mode, with our learning rate and our amount of work."""
-    rate = rate or WORD2VEC[model].rate
+    rate = rate or LEARNING_RATES[model]
     settings = {"sample": same_work_sample(path), "alpha": rate, "seed": seed}
     began = time.perf_counter()
     kind = FastText if model == "fasttext" else Word2Vec
@@ -76,7 +72,8 @@ def speed(quick: bool) -> None:
         times = f"{whole:.1f}", f"{peer_whole:.1f}", f"{peer_whole / whole:.1f}x"
         return [f"{model}, {device}", *speeds, f"{peer_training / training:.1f}x", *times]
 
-    runs = [(model, "cpu") for model in WORD2VEC] + [("skipgram", "cuda")] * bool(cuda_device(None))
+    runs = [(model, "cpu") for model in ("skipgram", "cbow", "fasttext")]
+    runs += [("skipgram", "cuda")] * bool(choose_gpu(None))
     header = ["Model", "M words/s", "gensim", "Ratio", "File to vectors, s", "gensim", "Ratio"]
     table(f"One epoch of {words:,} words, {CORES} threads", header, (row(*run) for run in runs))
 
@@ -98,7 +95,7 @@ def quality(quick: bool) -> None:
     programs: list[Callable[..., Run]] = [ours, gensim, gensim_own_rate]
     runs = [(train, *pair) for pair in pairs for train in programs]
     runs += [(ours, corpus, "glove")] + [(ours, corpus, "fasttext")] * (not quick)
-    if cuda_device(None):
+    if choose_gpu(None):
         runs.append((ours_on_gpu, corpus, "skipgram"))
     header = ["Corpus", "Model", "Program", "Seconds", "WordSim-353", "SimLex-999", "Analogies"]
     table(f"Five epochs, mean of {seeds} seeds", header, (_scores(*run, seeds) for run in runs))
@@ -113,7 +110,7 @@ def glove_speed(quick: bool) -> None:
 
     corpus = read_corpus(corpus_file("ptb" if quick else "large"))
     counting = best_of(lambda: glove.cooccurrences(corpus), 2)
-    trainer = glove.GloVeTrainer(corpus, 100, 5, np.random.default_rng(0))
+    trainer = glove.GloVe(corpus, 100, 5, LEARNING_RATES["glove"], np.random.default_rng(0)).trainer
     vectors, training, whole = ours(corpus_file("ptb" if quick else "large"), "glove", 5)
 
     v, u = (torch.nn.Embedding(len(vectors), 101, sparse=True) for _ in "vu")  # with the biases

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from helpers.files import read_blocks
 
-Source = str | Path  # a name from CORPORA, or the path of a text file
+Source = str | Path | list[str]  # a name from CORPORA, the path of a text file, or lines
 
 _PACKAGE = Path(__file__).parent
 # A wheel carries the data inside the package; a checkout keeps it next door.
@@ -49,19 +49,22 @@ def time_machine_path() -> Path:
     return download_folder() / "timemachine.txt"
 
 
-def _time_machine() -> str:
+def fetch(url: str, checksum: str, path: Path) -> Path:
+    """Download a file, unless `path` already holds it."""
     import pooch
 
     pooch.get_logger().setLevel("WARNING")
-    path = time_machine_path()
     try:
-        pooch.retrieve(TIME_MACHINE_URL, TIME_MACHINE_SHA256, path.name, path.parent)
-    except (OSError, ValueError) as error:  # ValueError: what arrived is not the book
+        pooch.retrieve(url, checksum, path.name, path.parent)
+    except (OSError, ValueError) as error:  # ValueError: what arrived has another checksum
         raise DownloadError(
-            f"The Time Machine could not be downloaded. Fetch {TIME_MACHINE_URL} "
-            f"some other way and save it as {path}"
+            f"{path.name} could not be downloaded. Fetch {url} some other way and save it as {path}"
         ) from error
-    return path.read_text(encoding="utf-8")
+    return path
+
+
+def fetch_time_machine() -> Path:
+    return fetch(TIME_MACHINE_URL, TIME_MACHINE_SHA256, time_machine_path())
 
 
 def _penn_treebank(split: str) -> str:
@@ -80,7 +83,7 @@ CORPORA: dict[str, Callable[[], str]] = {
     "ptb": partial(_penn_treebank, "train"),
     "ptb_valid": partial(_penn_treebank, "valid"),
     "ptb_test": partial(_penn_treebank, "test"),
-    "time_machine": _time_machine,
+    "time_machine": lambda: fetch_time_machine().read_text(encoding="utf-8"),
 }
 # These come split into words at spaces, with tokens such as "<unk>" and "n't" to be kept whole.
 ALREADY_SPLIT = {"ptb", "ptb_valid", "ptb_test"}
@@ -93,6 +96,9 @@ def text_blocks(source: Source) -> Iterator[str]:
     """
     if isinstance(source, str) and source in CORPORA:
         yield CORPORA[source]()
+        return
+    if isinstance(source, list):
+        yield "\n".join(source)
         return
     path = Path(source).expanduser()
     if not os.path.exists(path):

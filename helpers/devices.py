@@ -26,7 +26,10 @@ def choose_device(device: str | torch.device | None = None) -> torch.device:
         raise ValueError(
             f"There is no device {name!r} here; set device or COURSE_DEVICE to {choices}"
         )
-    return torch.device(name)
+    chosen = torch.device(name)
+    if chosen.type == "cuda" and chosen.index and chosen.index >= torch.cuda.device_count():
+        raise ValueError(f"There is no device {name!r} here; the GPUs are numbered from 0")
+    return chosen
 
 
 def seed_everything(seed: int) -> None:

@@ -1,7 +1,9 @@
 """What every training run shares, with or without torch: its record, its checks and its bar."""
 
 import math
+import time
 from dataclasses import dataclass, field
+from typing import Self
 
 from tqdm.auto import tqdm
 
@@ -33,16 +35,39 @@ def require_positive(**settings: float) -> None:
             raise ValueError(f"{name} must be above 0, not {value!r}")
 
 
-def progress_bar(epochs: int, show: bool) -> tqdm:
-    """A bar that counts fractions of an epoch, and vanishes when the run ends."""
-    layout = "{percentage:3.0f}%|{bar}| epoch {n:.1f}/{total} [{elapsed}<{remaining}{postfix}]"
-    return tqdm(total=epochs, bar_format=layout, leave=False, disable=not show)
+class Monitor:
+    """Follows a run: fills in its history, moves its progress bar, and stops it if it diverges."""
 
+    def __init__(self, epochs: int, progress: bool) -> None:
+        require_positive(epochs=epochs)
+        layout = "{percentage:3.0f}%|{bar}| epoch {n:.1f}/{total} [{elapsed}<{remaining}{postfix}]"
+        self.bar = tqdm(total=epochs, bar_format=layout, leave=False, disable=not progress)
+        self.history = History()
 
-def stop_unless_finite(loss: float, epoch: int) -> None:
-    """End a run whose loss is NaN or infinite; `epoch` counts from 0."""
-    if not math.isfinite(loss):
-        raise Diverged(
-            f"Training stopped: the loss became {loss} in epoch {epoch + 1}. "
-            "Lower the learning rate or clip the gradients, and start again from fresh weights."
-        )
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.bar.close()
+
+    def start_epoch(self) -> None:
+        self.began = time.perf_counter()
+
+    def advance(self, fraction: float) -> None:
+        """Show that this fraction of the present epoch is done."""
+        self.bar.update(len(self.history.loss) + fraction - self.bar.n)
+
+    def check(self, loss: float) -> None:
+        if not math.isfinite(loss):
+            raise Diverged(
+                f"Training stopped: the loss became {loss} in epoch {len(self.history.loss) + 1}. "
+                "Lower the learning rate or clip the gradients, and start again from fresh weights."
+            )
+
+    def end_epoch(self, loss: float, items: int) -> None:
+        self.check(loss)
+        self.history.seconds.append(time.perf_counter() - self.began)
+        self.bar.set_postfix_str(f"loss {loss:.3f}", refresh=False)
+        self.advance(1)
+        self.history.loss.append(loss)
+        self.history.items.append(items)

@@ -128,22 +128,7 @@ def heatmap(
     return ax
 
 
-class LiveFigure:
-    """A place in a notebook's output where each new figure takes the place of the last."""
-
-    handle: DisplayHandle | None = None
-
-    def replace(self) -> None:
-        """Show the current figure here."""
-        figure = plt.gcf()
-        plt.close(figure)
-        if self.handle is not None:
-            self.handle.update(figure)
-        elif get_ipython() is not None:  # a script has nowhere to show it
-            self.handle = display(figure, display_id=True)
-
-
-class LiveCurve(LiveFigure):
+class LiveCurve:
     """Pass one as `on_epoch`: it redraws training and held-out loss in place as a run goes on.
 
     Losses are divided by `unit`, so `unit=math.log(2)` shows bits. Baselines are drawn as given.
@@ -158,6 +143,7 @@ class LiveCurve(LiveFigure):
     ) -> None:
         self.epochs, self.ylabel, self.unit, self.baselines = epochs, ylabel, unit, baselines
         self.drawn = 0  # epochs shown so far
+        self.place: DisplayHandle | None = None
 
     def __call__(self, history: History) -> None:
         done = len(history.loss)
@@ -168,11 +154,15 @@ class LiveCurve(LiveFigure):
             "training": history.loss,
             "held-out": history.held_out,
         }
-        lines(
+        ax = lines(
             {name: np.divide(loss, self.unit) for name, loss in curves.items() if loss},
             "epoch",
             self.ylabel,
             baselines=self.baselines,
             xlim=(0.5, self.epochs + 0.5),
         )
-        self.replace()
+        plt.close()
+        if self.place is not None:
+            self.place.update(ax.figure)
+        elif get_ipython() is not None:  # a script has nowhere to show it
+            self.place = display(ax.figure, display_id=True)

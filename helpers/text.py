@@ -13,11 +13,6 @@ HAN = "[\u3400-\u9fff\U00020000-\U0003ffff]"  # Chinese characters
 Tokens = TypeVar("Tokens", bound=Sequence)
 
 
-def code_points(text: str) -> np.ndarray:
-    """Each character's number in Unicode, as an array."""
-    return np.frombuffer(text.encode("utf-32-le"), np.uint32)
-
-
 def _blank_out(text: str, keep: str) -> str:
     """Lower-case a text, then put a space for each character outside the categories `keep`.
 
@@ -26,7 +21,7 @@ def _blank_out(text: str, keep: str) -> str:
     text = unicodedata.normalize("NFC", text.lower())  # "e" + accent becomes the one letter "é"
     if text.isascii():
         return text.translate({code: _kept(code, keep) for code in range(128)})
-    codes = code_points(text)
+    codes = np.frombuffer(text.encode("utf-32-le"), np.uint32)  # each character's number
     table = np.zeros(codes.max() + 1, np.uint32)
     table[codes] = 1
     for code in np.flatnonzero(table):  # each distinct character is judged once

@@ -1,15 +1,18 @@
 """The course's one training loop. It returns a history and draws nothing."""
 
-import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
 
 import torch
 from torch import Tensor
+from torch.optim import Optimizer
 
-from helpers.graphs import replayed
-from helpers.history import History, progress_bar, require_positive, stop_unless_finite
+from course_kernels.steps import tuned_step
+from helpers.history import History, Monitor, require_positive
 
 Batch = tuple[Tensor, ...]
+Step = tuple[Tensor, Tensor | None, int]  # mean loss, length of the gradient, number of items
 CHECK_EVERY = 25  # steps between looks at the loss: each look makes a GPU wait
 
 
@@ -28,10 +31,24 @@ def warm_up_and_decay(progress: float) -> float:
     return min(progress / 0.05, (1 - progress) / 0.95)
 
 
+def train_step(
+    optimizer: Optimizer, *batch: Tensor, losses: Callable, clip: Callable, max_norm: float | None
+) -> Step:
+    """One step of gradient descent. Everything else in `fit` only repeats and records it."""
+    parameters = [p for group in optimizer.param_groups for p in group["params"]]
+    optimizer.zero_grad()
+    item_losses = losses(*batch)  # the forward pass
+    loss = item_losses.mean()
+    loss.backward()
+    norm = None if max_norm is None else clip(parameters, max_norm)
+    optimizer.step()
+    return loss.detach(), norm, item_losses.numel()
+
+
 def fit(
     losses: Callable[..., Tensor],
     batches: Callable[[], Sequence[Batch]],
-    optimizer: torch.optim.Optimizer,
+    optimizer: Optimizer,
     epochs: int,
     *,
     max_norm: float | None = None,
@@ -40,7 +57,7 @@ def fit(
     evaluate: Callable[[], float] | None = None,
     on_epoch: Callable[[History], None] | None = None,
     progress: bool = True,
-    replay: bool | None = None,
+    replay: bool = False,
 ) -> History:
     """Train by gradient descent.
 
@@ -50,66 +67,56 @@ def fit(
     schedule:  maps the fraction of the run that is done to a factor on the learning rate.
     evaluate:  scores the model on held-out data after each epoch, with gradients off.
     on_epoch:  is handed the history after each epoch, to draw it for instance.
-    replay:    on a GPU, record `losses`, the backward pass and `clip` once, and replay them without
-               Python. Only for a loss whose Python code does the same for every batch; by default,
-               for one that says so by having `replayable = True`.
+    replay:    let a GPU record the step once and repeat it. The Python in `losses` then stops
+               running, so ask for this only if that code does the same for every batch.
     """
-    require_positive(epochs=epochs)
-    # Once glibc has freed one block this large, it keeps each step's memory for the next step.
-    torch.empty(30 * 2**20, dtype=torch.uint8)
-    groups = optimizer.param_groups
-    parameters = [p for group in groups for p in group["params"]]
-    full_rates = [float(group["lr"]) for group in groups]
+    plain_step = partial(train_step, losses=losses, clip=clip, max_norm=max_norm)
+    step = tuned_step(plain_step, optimizer, replay)
+    with _Log(epochs, progress) as log, _scheduled(optimizer, schedule) as set_learning_rate:
+        for epoch in range(epochs):
+            for fraction, batch in log.epoch(batches):
+                set_learning_rate((epoch + fraction) / epochs)
+                log.steps.append(step(*batch))
+            if evaluate:
+                with torch.no_grad():
+                    log.history.held_out.append(float(evaluate()))
+            if on_epoch:
+                on_epoch(log.history)
+    return log.history
 
-    def set_rates(factor: float) -> None:
-        for group, rate in zip(groups, full_rates, strict=True):
+
+@contextmanager
+def _scheduled(optimizer: Optimizer, schedule: Callable | None) -> Iterator[Callable]:
+    """Give a function that sets the learning rate for a point in the run; restore it afterwards."""
+    full_rates = [float(group["lr"]) for group in optimizer.param_groups]
+
+    def scale(factor: float) -> None:
+        for group, rate in zip(optimizer.param_groups, full_rates, strict=True):
             group["lr"] = rate * factor
 
-    def find_gradients(*batch: Tensor) -> tuple[Tensor, Tensor | None, int]:
-        optimizer.zero_grad()
-        item_losses = losses(*batch)
-        loss = item_losses.mean()
-        loss.backward()
-        norm = None if max_norm is None else clip(parameters, max_norm)
-        return loss.detach(), norm, item_losses.numel()
-
-    replay = getattr(losses, "replayable", False) if replay is None else replay
-    step = replayed(find_gradients, parameters) if replay else find_gradients
-    history = History()
-    with progress_bar(epochs, progress) as bar:
-        try:
-            for epoch in range(epochs):
-                start, steps = time.perf_counter(), []
-                epoch_batches = batches()
-                require_positive(batches_per_epoch=len(epoch_batches))
-                for index, batch in enumerate(epoch_batches):
-                    if schedule:
-                        set_rates(schedule((epoch + (index + 0.5) / len(epoch_batches)) / epochs))
-                    steps.append(step(*batch))
-                    optimizer.step()  # never recorded, so any optimiser and schedule will do
-                    if index % CHECK_EVERY == 0:
-                        stop_unless_finite(steps[-1][0].item(), epoch)
-                        bar.update(epoch + index / len(epoch_batches) - bar.n)
-                _record(history, steps, start)
-                if evaluate:
-                    with torch.no_grad():
-                        history.held_out.append(float(evaluate()))
-                bar.set_postfix_str(f"loss {history.loss[-1]:.3f}", refresh=False)
-                if on_epoch:
-                    on_epoch(history)
-        finally:
-            set_rates(1.0)
-    return history
+    try:
+        yield lambda progress: scale(schedule(progress)) if schedule else None
+    finally:
+        scale(1.0)
 
 
-def _record(history: History, steps: list[tuple[Tensor, Tensor | None, int]], start: float) -> None:
-    """Add one epoch's steps to the history. Uneven batches count by their number of items."""
-    losses, norms, items = zip(*steps, strict=True)
-    step_loss = torch.stack(losses).tolist()
-    mean = sum(loss * count for loss, count in zip(step_loss, items, strict=True)) / sum(items)
-    stop_unless_finite(mean, epoch=len(history.loss))
-    history.loss.append(mean)
-    history.items.append(sum(items))
-    history.seconds.append(time.perf_counter() - start)
-    history.step_loss += step_loss
-    history.step_norm += [] if norms[0] is None else torch.stack(norms).tolist()
+class _Log(Monitor):
+    """A monitor for `fit`, which adds the result of each step to `steps`."""
+
+    def epoch(self, batches: Callable[[], Sequence[Batch]]) -> Iterator[tuple[float, Batch]]:
+        """Yield each batch with its place in the epoch, from 0 to 1. Then record the epoch."""
+        self.start_epoch()
+        self.steps: list[Step] = []
+        drawn = batches()
+        require_positive(batches_per_epoch=len(drawn))
+        for index, batch in enumerate(drawn):
+            yield (index + 0.5) / len(drawn), batch
+            if index % CHECK_EVERY == 0:
+                self.check(self.steps[-1][0].item())
+                self.advance(index / len(drawn))
+        losses, norms, items = zip(*self.steps, strict=True)
+        step_loss = torch.stack(losses).tolist()
+        total = sum(loss * count for loss, count in zip(step_loss, items, strict=True))
+        self.end_epoch(total / sum(items), sum(items))  # a short batch counts for less
+        self.history.step_loss += step_loss
+        self.history.step_norm += [] if norms[0] is None else torch.stack(norms).tolist()

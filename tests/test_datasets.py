@@ -1,7 +1,5 @@
 import hashlib
-import http.server
 import os
-import threading
 import unicodedata
 
 import pytest
@@ -94,27 +92,10 @@ BOOK = b"A short book.\n" * 100
 
 
 @pytest.fixture
-def server(tmp_path, monkeypatch):
-    """A loopback stand-in for the download host; set its `reply` to (status, body)."""
-
-    class Handler(http.server.BaseHTTPRequestHandler):
-        def do_GET(self):
-            status, body = host.reply
-            self.send_response(status)
-            self.send_header(
-                "Content-Length", str(max(len(body), len(BOOK) * BOOK.startswith(body)))
-            )
-            self.end_headers()
-            self.wfile.write(body)
-
-    with http.server.HTTPServer(("127.0.0.1", 0), Handler) as host:
-        threading.Thread(target=host.serve_forever, args=[0.01]).start()
-        monkeypatch.setenv("COURSE_DATA", str(tmp_path))
-        monkeypatch.setenv("no_proxy", "127.0.0.1")
-        monkeypatch.setattr(datasets, "TIME_MACHINE_URL", f"http://127.0.0.1:{host.server_port}/b")
-        monkeypatch.setattr(datasets, "TIME_MACHINE_SHA256", hashlib.sha256(BOOK).hexdigest())
-        yield host
-        host.shutdown()
+def server(server, monkeypatch):
+    monkeypatch.setattr(datasets, "TIME_MACHINE_URL", f"{server.url}/b")
+    monkeypatch.setattr(datasets, "TIME_MACHINE_SHA256", hashlib.sha256(BOOK).hexdigest())
+    return server
 
 
 def test_the_book_is_downloaded_once(server):
@@ -124,7 +105,9 @@ def test_the_book_is_downloaded_once(server):
     assert read_text("time_machine") == BOOK.decode()
 
 
-@pytest.mark.parametrize("reply", [(404, b"no"), (200, b"<html>Log in</html>"), (200, BOOK[:700])])
+@pytest.mark.parametrize(
+    "reply", [(404, b"no"), (200, b"<html>Log in</html>"), (200, BOOK[:700], len(BOOK))]
+)
 def test_a_bad_download_is_never_kept(reply, server, tmp_path):
     server.reply = reply
     with pytest.raises(DownloadError, match="save it as .*timemachine.txt"):

@@ -1,13 +1,17 @@
 """The tuned CPU path is held to torch.nn, with the same weights."""
 
+from contextlib import nullcontext
+
 import numpy as np
 import pytest
 import torch
 
-from helpers.compiler import compiled
-from helpers.sequence import fused, fused_gates
-from helpers.sequence.fused import FusedLayer
-from helpers.sequence.network import build_network, drop
+from course_kernels import disabled, fused, fused_gates
+from course_kernels.compiler import compiled
+from course_kernels.dropout import dropout
+from course_kernels.fused import FusedLayer
+from course_kernels.precision import native_bfloat16
+from helpers.sequence.network import build_network
 
 FUSED = ["rnn", "gru"]
 
@@ -26,10 +30,10 @@ def errors(cell, hidden, layers, batch, bfloat16=False):
     network = build_network(11, cell, hidden, layers)
     ids = torch.randint(11, (batch, 17))
     state = 0.5 * torch.randn_like(network.initial_state(batch))
-    network.bfloat16_products = bfloat16
-    ours = results(network, ids, state)
-    network.body.tuned = network.bfloat16_products = False
-    theirs = results(network, ids, state)
+    with nullcontext() if bfloat16 else disabled("bfloat16"):
+        ours = results(network, ids, state)
+    with disabled():
+        theirs = results(network, ids, state)
     assert [(x.shape, x.dtype) for x in ours] == [(x.shape, x.dtype) for x in theirs]
     return [((a - b).norm() / b.norm()).item() for a, b in zip(ours, theirs, strict=True)]
 
@@ -42,13 +46,13 @@ def test_float32_equals_torch_nn(cell, hidden, layers, batch):
 
 @pytest.mark.parametrize("cell", FUSED)
 def test_a_cpu_without_onednn_gets_the_same_results(cell, monkeypatch):
-    monkeypatch.setattr(fused, "ONEDNN", False)
+    monkeypatch.setattr(fused, "onednn_works", lambda: False)
     assert 0 < max(errors(cell, 200, 1, 32)) < 2e-5
 
 
 @pytest.mark.parametrize("cell", [*FUSED, "lstm"])
 def test_bfloat16_is_within_its_rounding_of_torch_nn(cell):
-    if not build_network(2, cell, 2).bfloat16_products:
+    if not native_bfloat16():
         pytest.skip("this CPU has no bfloat16 products")
     assert 1e-4 < max(errors(cell, 200, 2, 32, bfloat16=True)) < 2e-2
 
@@ -68,8 +72,8 @@ def test_scoring_and_writing_stay_in_float32(cell, batch, time):
     network = build_network(11, cell, 128, layers=2, dropout=0.5).eval()
     ids, state = torch.randint(11, (batch, time)), torch.randn_like(network.initial_state(batch))
     ours = network(ids, state)
-    network.body.tuned = network.bfloat16_products = False
-    torch.testing.assert_close(ours, network(ids, state), atol=1e-5, rtol=0)
+    with disabled():
+        torch.testing.assert_close(ours, network(ids, state), atol=1e-5, rtol=0)
 
 
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float64])
@@ -92,7 +96,7 @@ def test_dropout_acts_between_layers_and_not_on_the_input(cell):
 @pytest.mark.parametrize("rate", [0.1, 0.75])
 def test_drop_zeroes_its_share_independently_and_keeps_the_mean(rate):
     torch.manual_seed(0)
-    dropped = drop(torch.ones(50_001, 4), rate)
+    dropped = dropout(torch.ones(50_001, 4), rate)
     assert dropped.unique().tolist() == pytest.approx([0, 1 / (1 - rate)])
     assert (dropped == 0).float().mean(0).tolist() == pytest.approx([rate] * 4, abs=0.01)
     torch.testing.assert_close(dropped.T.corrcoef(), torch.eye(4), atol=0.02, rtol=0)

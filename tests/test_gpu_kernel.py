@@ -3,41 +3,41 @@
 import os
 import subprocess
 import sys
+import warnings
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
 
+from course_kernels.rows import as_matrix
+from course_kernels.word2vec_trainers import Word2VecTrainer
 from helpers.embeddings import train
 from helpers.embeddings.corpus import read_corpus
-from helpers.embeddings.draws import Sampler
 from helpers.embeddings.evaluation import score_pairs
-from helpers.embeddings.rows import as_matrix, as_rows
-from helpers.embeddings.word2vec import SkipGramTrainer
+from helpers.embeddings.word2vec import corpus_sampler
 
 triton = pytest.importorskip("triton", reason="Triton is for Linux only")
-gpu_kernel = pytest.importorskip("helpers.embeddings.gpu_kernel")
+gpu_kernel = pytest.importorskip("course_kernels.word2vec_gpu")
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA GPU")
 
 
 def compare_with_the_cpu_kernel(device, programs):
     """Same draws, same weights. The rate is small, so that the order of the steps hardly counts."""
-    sampler, rng = Sampler(read_corpus("alice"), 3, 5, sample=0), np.random.default_rng(0)
-    start = rng.normal(0, 0.5, (2, len(sampler.noise), 20)).astype(np.float32)
-    cpu = SkipGramTrainer(sampler, 20, rng)
-    gpu = gpu_kernel.GPUSkipGramTrainer(sampler, 20, rng, torch.device(device))
-    cpu.inputs, cpu.outputs = map(as_rows, start)
-    gpu.weights, gpu.programs = [torch.tensor(w, device=device) for w in start], programs
-    brakes = rng.uniform(0.5, 1, (len(sampler.noise), 1)).astype(np.float32)
-    gpu.brakes = torch.tensor(brakes[:, 0], device=device)
+    corpus, rng = read_corpus("alice"), np.random.default_rng(0)
+    start = rng.normal(0, 0.5, (2, len(corpus.vocab), 20)).astype(np.float32)
+    cpu = Word2VecTrainer("skipgram", corpus_sampler(corpus, 3, 5, sample=0), *start, rate=0.05)
+    gpu = gpu_kernel.GPUSkipGramTrainer(cpu, np.array(corpus.vocab.counts), torch.device(device))
+    scales = rng.uniform(0.5, 1, (len(corpus.vocab), 1)).astype(np.float32)
+    gpu.programs, gpu.step_scales = programs, torch.tensor(scales[:, 0], device=device)
 
     (loss, count), (gpu_loss, gpu_count) = (t.learn(500, 541, 0.01, 7) for t in (cpu, gpu))
     assert gpu_count == count > 0 and gpu_loss == pytest.approx(loss, rel=2e-3)
-    for before, rows, weights in zip(start, (cpu.inputs, cpu.outputs), gpu.weights, strict=True):
-        step, gpu_step = brakes * (as_matrix(rows, 20) - before), weights.cpu().numpy() - before
+    for before, rows, weights in zip(start, (cpu.inputs, cpu.outputs), gpu.tables, strict=True):
+        step, gpu_step = scales * (as_matrix(rows, 20) - before), weights.cpu().numpy() - before
         assert np.linalg.norm(step - gpu_step) < 0.01 * np.linalg.norm(step)
-    assert np.allclose(gpu.vectors().matrix, gpu.weights[0].cpu())
+    assert np.allclose(gpu.weights(), gpu.tables[0].cpu())
 
 
 @pytest.mark.slow
@@ -61,23 +61,26 @@ def test_it_compiles_for_an_h100(tmp_path, monkeypatch):
 
 
 def test_only_crowded_rows_are_slowed():
-    sampler = Sampler(read_corpus("ptb"), 5, 5, 1e-4)
-    brakes = gpu_kernel.row_brakes(sampler, programs=2000)
-    assert brakes[0] < 0.1 and (brakes[500:] == 1).all()
-    assert (gpu_kernel.row_brakes(sampler, programs=1) == 1).all()
+    corpus = read_corpus("ptb")
+    sampler, counts = corpus_sampler(corpus, 5, 5, 1e-4), np.array(corpus.vocab.counts)
+    scales = gpu_kernel.row_step_scales(sampler, counts, programs=2000)
+    assert scales[0] < 0.1 and (scales[500:] == 1).all()
+    assert (gpu_kernel.row_step_scales(sampler, counts, programs=1) == 1).all()
 
 
-def test_the_cpu_takes_over_if_the_kernel_cannot_start(monkeypatch, caplog):
+@pytest.mark.parametrize("model, cause", [("skipgram", "C compiler"), ("cbow", "only GPU kernel")])
+def test_the_cpu_takes_over_and_says_so_if_a_gpu_was_asked_for(monkeypatch, caplog, model, cause):
     def broken(*arguments):
         raise RuntimeError("Failed to find C compiler")
 
-    settings = {"threads": 1, "epochs": 1, "device": "cpu", "progress": False}
-    wanted = train.train_word_vectors("alice", **settings)
-    monkeypatch.setattr(train, "cuda_device", lambda _: torch.device("cpu"))
-    monkeypatch.setattr(gpu_kernel.GPUSkipGramTrainer, "learn", broken)
-    with caplog.at_level("INFO", "helpers"):
-        vectors = train.train_word_vectors("alice", **settings)
-    assert np.array_equal(vectors.matrix, wanted.matrix) and "C compiler" in caplog.text
+    run = partial(train.train_word_vectors, "alice", model, threads=1, epochs=1, progress=False)
+    wanted = run(device="cpu").matrix
+    monkeypatch.setattr(train, "choose_gpu", lambda _: torch.device("cuda"))
+    monkeypatch.setattr(gpu_kernel, "GPUSkipGramTrainer", broken)
+    with pytest.warns(UserWarning, match=f"on the CPU instead of cuda.*{cause}"):
+        assert np.array_equal(run(device="cuda").matrix, wanted)
+    with caplog.at_level("INFO", "course_kernels"), warnings.catch_warnings(action="error"):
+        assert np.array_equal(run().matrix, wanted) and cause in caplog.text
 
 
 @needs_gpu

@@ -8,7 +8,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from helpers import graphs, training
+from course_kernels import graphs, steps
 from helpers.sequence.batches import sequential_windows
 from helpers.sequence.cells import rnn_step
 from helpers.sequence.network import CELLS, build_network
@@ -70,7 +70,7 @@ def frozen(tree):
 def device(request, monkeypatch):
     if request.param == "cpu":
         monkeypatch.setattr(graphs, "Recorder", StandIn)
-        monkeypatch.setattr(training, "replayed", graphs.Replayed)
+        monkeypatch.setattr(steps, "GRAPH_DEVICE", "cpu")
     return request.param
 
 
@@ -160,18 +160,19 @@ def test_training_goes_on_when_recording_fails(device):
     assert torch.rand(3, device=device).isfinite().all()  # the generator still works
 
 
-def test_only_a_loss_that_says_so_is_replayed_by_default(monkeypatch):
-    asked = []
-    monkeypatch.setattr(training, "replayed", lambda step, _: asked.append(step) or step)
-    weight = torch.ones(1, requires_grad=True)
+def test_a_learners_loss_runs_for_every_batch_unless_replay_is_asked_for(device):
+    class Edited(WindowLoss):
+        replayable = True  # as in a saved copy of lesson 8.5
 
-    def loss(x):
-        return weight * x
+        def __call__(self, *batch):
+            calls.append(1)
+            return super().__call__(*batch)
 
-    for expected in (0, 1):
-        fit(loss, lambda: [(torch.ones(2),)], torch.optim.SGD([weight]), 1, progress=False)
-        assert len(asked) == expected
-        loss.replayable = True
+    network, calls = build_network(7, "gru", 32).to(device), []
+    batches = sequential_windows(torch.randint(7, (37,)).to(device), 2, 3, offset=0)
+    optimizer = torch.optim.SGD(network.parameters())
+    fit(Edited(network, 2), lambda: batches, optimizer, 2, progress=False)
+    assert len(calls) == STEPS
 
 
 @pytest.mark.parametrize("cell", [*CELLS, "scratch"])

@@ -7,11 +7,14 @@ import numpy as np
 import pytest
 import torch
 
-from helpers.embeddings import glove, kernel
+from course_kernels import word2vec as kernel
+from course_kernels.draws import Draws
+from course_kernels.glove import adagrad_steps
+from course_kernels.rows import as_matrix, as_rows
+from helpers.embeddings import glove
 from helpers.embeddings.corpus import Corpus, read_corpus
-from helpers.embeddings.draws import Draws, Sampler
 from helpers.embeddings.models import CBOW, SkipGram, masked_loss
-from helpers.embeddings.rows import as_matrix, as_rows
+from helpers.embeddings.word2vec import corpus_sampler
 from helpers.text import Vocab
 
 RATE = 0.5
@@ -92,7 +95,7 @@ def test_glove_takes_adagrads_step():
     vectors, biases = torch.randn(2, 100) / 3, torch.randn(2)
     rows, moved = as_rows(vectors.numpy()), biases.numpy().copy()
     pair = np.int32([0]), np.int32([1]), np.float32([2.0]), np.float32([0.7])
-    reported = glove.fit(rows, moved, np.ones((2, 2), np.float32), *pair, 100, RATE)
+    reported = adagrad_steps(rows, moved, np.ones((2, 2), np.float32), *pair, 100, RATE)
 
     loss = 0.7 * (vectors.requires_grad_().prod(0).sum() + biases.requires_grad_().sum() - 2) ** 2
     (loss / 2).backward()
@@ -125,7 +128,7 @@ def made_up(counts, length):
 
 
 def test_noise_follows_counts_to_the_three_quarters():
-    noise = Sampler(made_up([81, 16, 1], 10), 5, 1021, sample=0).draw(0, 98, 0).words[:, 1:]
+    noise = corpus_sampler(made_up([81, 16, 1], 10), 5, 1021, sample=0).draw(0, 98, 0).words[:, 1:]
     assert np.allclose(
         np.bincount(noise.ravel()) / noise.size, [27 / 36, 8 / 36, 1 / 36], atol=5e-3
     )
@@ -133,18 +136,18 @@ def test_noise_follows_counts_to_the_three_quarters():
 
 def test_subsampling_reference_values():
     corpus = read_corpus("ptb")
-    kept = np.bincount(Sampler(corpus, 5, 1, 1e-4).draw(0, len(corpus.ids), 0).words[:, 0])
+    kept = np.bincount(corpus_sampler(corpus, 5, 1, 1e-4).draw(0, len(corpus.ids), 0).words[:, 0])
     assert abs(kept.sum() - 375_600) < 2000
     assert 1900 < kept[corpus.vocab["the"]] < 2350 and kept[corpus.vocab["join"]] == 45
 
 
 def test_a_tiny_corpus_is_not_subsampled_away():
-    draws = Sampler(made_up([500] * 4, 10), 5, 1, 1e-4).draw(0, 2000, 0)
+    draws = corpus_sampler(made_up([500] * 4, 10), 5, 1, 1e-4).draw(0, 2000, 0)
     assert 900 < len(draws.words) < 1250
 
 
 def test_windows_reach_evenly_and_stay_inside_sentences():
-    draws = Sampler(made_up([1] * 6000, 20), 3, 1, sample=0).draw(7, 9999, 0)
+    draws = corpus_sampler(made_up([1] * 6000, 20), 3, 1, sample=0).draw(7, 9999, 0)
     position, (first, last) = draws.words[:, 0], draws.windows.T
     assert position.tolist() == list(range(7, 6000))
     assert (position[first] // 20 == position // 20).all()

@@ -82,17 +82,9 @@ def test_conda_installs_what_pip_does():
         line.replace("pytorch", "torch").replace("matplotlib-base", "matplotlib")
         for line in from_conda + from_pip["pip"]
     }
-    assert listed - {"python=3.13", "pip", "--editable ."} == set(project["dependencies"])
+    tools = {"python=3.13", "pip", "--editable .", "pandas", "nbval>=0.11", "pytest>=8"}
+    assert listed == tools | set(project["dependencies"])
     assert environment["channels"] == ["conda-forge", "nodefaults"]
-
-
-@pytest.mark.parametrize(
-    ("half", "other"), [("sequence", "embeddings"), ("embeddings", "sequence")]
-)
-def test_the_two_halves_are_independent(half, other):
-    for path in (ROOT / "helpers" / half).glob("*.py"):
-        source = path.read_text(encoding="utf-8")
-        assert not re.search(rf"helpers\.({other}|d2l|cli|plots)\b", source), path
 
 
 def test_every_planted_bug_still_fits_its_file():

@@ -5,11 +5,11 @@ import pytest
 
 from helpers.embeddings.corpus import read_corpus
 from helpers.embeddings.sampling import (
+    context_windows,
     draw_negatives,
     draw_words,
     keep_probability,
     noise_probability,
-    random_windows,
     subsample,
 )
 
@@ -45,7 +45,7 @@ def test_penn_treebank_reference_counts(rng):
 
 def test_each_context_is_a_symmetric_window_within_its_sentence(rng):
     starts = np.cumsum([0, 9, 0, 1, 2, 30, 1])
-    centres, contexts, mask = random_windows(np.arange(1, 44), starts, 3, rng)
+    centres, contexts, mask = context_windows(np.arange(1, 44), starts, 3, rng)
     assert set(range(1, 44)) - set(centres) == {10, 43}
     assert not contexts[~mask].any()
     for centre, context, real in zip(centres, contexts, mask, strict=True):
@@ -56,12 +56,12 @@ def test_each_context_is_a_symmetric_window_within_its_sentence(rng):
 
 
 def test_every_reach_is_equally_likely(rng):
-    *_, mask = random_windows(np.ones(40_000, int), np.array([0, 40_000]), 4, rng)
+    *_, mask = context_windows(np.ones(40_000, int), np.array([0, 40_000]), 4, rng)
     assert mask.mean(axis=0) == pytest.approx(np.array([1, 2, 3, 4, 4, 3, 2, 1]) / 4, abs=0.01)
 
 
 def test_a_corpus_with_nothing_left_gives_no_rows(rng):
-    centres, contexts, mask = random_windows(np.array([], int), np.array([0, 0]), 2, rng)
+    centres, contexts, mask = context_windows(np.array([], int), np.array([0, 0]), 2, rng)
     assert centres.shape == (0,)
     assert draw_negatives(contexts, mask, np.ones(4) / 4, 5, rng).shape == (0, 4, 5)
 

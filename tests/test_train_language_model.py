@@ -5,13 +5,12 @@ import math
 import pytest
 import torch
 
+from course_kernels import disabled
 from helpers import LanguageModel, train_language_model
 from helpers.datasets import read_text
-from helpers.sequence import train
 from helpers.sequence.network import CELLS, build_network
 from helpers.sequence.ngrams import KneserNey
-from helpers.sequence.train import fit_language_model
-from helpers.text import clean
+from helpers.text import clean, split
 
 TEXT = "xab yac " * 200  # the letter after "a" depends on the one before it
 SMALL = {"hidden": 32, "epochs": 3, "batch_size": 4, "num_steps": 16, "progress": False}
@@ -19,7 +18,7 @@ SMALL = {"hidden": 32, "epochs": 3, "batch_size": 4, "num_steps": 16, "progress"
 
 @pytest.mark.parametrize("cell", CELLS)
 def test_every_cell_learns_to_look_back_and_survives_saving(cell, tmp_path):
-    model = fit_language_model(TEXT, TEXT[:80], cell, layers=2, dropout=0.1, **SMALL)
+    model = train_language_model([TEXT], cell, layers=2, dropout=0.1, **SMALL)
     assert model.history.held_out[-1] / math.log(2) < 0.1  # with no memory the best is 0.5
     model.save(tmp_path / "model")
     loaded = LanguageModel.load(tmp_path / "model")
@@ -38,7 +37,10 @@ def test_dropout_acts_in_training_only(cell):
 
 def test_the_seed_decides_the_run_and_the_callers_random_state_is_kept():
     before = torch.get_rng_state()
-    runs = [fit_language_model(TEXT, None, "gru", device="cpu", seed=s, **SMALL) for s in (1, 1, 2)]
+    runs = [
+        train_language_model([TEXT], "gru", device="cpu", seed=s, validation=0, **SMALL)
+        for s in (1, 1, 2)
+    ]
     assert runs[0].history.step_loss == runs[1].history.step_loss != runs[2].history.step_loss
     assert torch.equal(before, torch.get_rng_state()) and runs[0].history.held_out == []
 
@@ -61,33 +63,28 @@ def test_the_last_tenth_of_a_file_is_never_learned(tmp_path):
         ({"dropout": 1.0}, "dropout"),
         ({"learning_rate": 0}, "learning_rate"),
         ({"weight_decay": -1}, "weight_decay"),
-        ({"train_text": "too short"}, "shorter than one batch"),
-        ({"train_text": "1234"}, "shorter than one batch"),
-        ({"held_out_text": "1234"}, "held-out text"),
+        ({"source": ["too short"]}, "shorter than one batch"),
+        ({"source": ["1234"]}, "no letters"),
+        ({"validation": 1.5}, "fraction"),
     ],
 )
 def test_bad_settings_are_refused_by_name(change, cause):
     with pytest.raises(ValueError, match=cause):
-        fit_language_model(**{"train_text": TEXT, "held_out_text": TEXT, **SMALL, **change})
+        train_language_model(**{"source": [TEXT], **SMALL, **change})
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("cell", ["rnn", "gru", "lstm"])
-def test_the_tuned_path_scores_as_float32_torch_nn_does(cell, monkeypatch):
-    text = clean(read_text("persuasion"))
-    texts = text[:100_000], text[-10_000:]
+def test_the_tuned_path_scores_as_float32_torch_nn_does(cell):
+    text = clean(read_text("persuasion"))[:110_000]
+    texts = split(text)
 
     def bits():
-        model = fit_language_model(*texts, cell, 128, 1, 32, 16, "cpu", progress=False)
+        model = train_language_model([text], cell, 128, 1, 32, 16, "cpu", progress=False)
         return model.history.held_out[-1] / math.log(2)
 
-    def plain(*args, **settings):
-        network = build_network(*args, **settings)
-        network.body.tuned = network.bfloat16_products = False
-        return network
-
     ours = bits()
-    monkeypatch.setattr(train, "build_network", plain)
-    assert ours == pytest.approx(bits(), abs=0.02)
+    with disabled():
+        assert ours == pytest.approx(bits(), abs=0.02)
     no_memory = KneserNey(texts[0], order=2).bits_per_character(texts[1])
     assert ours < no_memory - 0.3

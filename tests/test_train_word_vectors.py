@@ -8,11 +8,11 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
+from course_kernels.draws import Sampler
+from course_kernels.word2vec_trainers import Word2VecTrainer
 from helpers import WordVectors, train_word_vectors
-from helpers.embeddings.draws import Sampler
 from helpers.embeddings.evaluation import score_pairs
-from helpers.embeddings.train import MODELS, WORD2VEC
-from helpers.embeddings.word2vec import SkipGramTrainer
+from helpers.embeddings.train import LEARNING_RATES, MODELS
 
 TOPICS = [
     ["cat", "dog", "horse", "cow", "sheep", "goat"],
@@ -55,7 +55,7 @@ def test_vectors_of_real_text_agree_with_people(model):
 
 
 def test_each_epoch_draws_afresh_and_reports_itself_alone(topics, monkeypatch):
-    drawn, draw, learned, learn = [], Sampler.draw, [], SkipGramTrainer.learn
+    drawn, draw, learned, learn = [], Sampler.draw, [], Word2VecTrainer.learn
 
     def spy_draw(*arguments):
         drawn.append(draw(*arguments))
@@ -66,8 +66,8 @@ def test_each_epoch_draws_afresh_and_reports_itself_alone(topics, monkeypatch):
         return learned[-1][1:]
 
     monkeypatch.setattr(Sampler, "draw", spy_draw)
-    monkeypatch.setattr(SkipGramTrainer, "learn", spy_learn)
-    monkeypatch.setattr(SkipGramTrainer, "job", 12_000)  # one job an epoch
+    monkeypatch.setattr(Word2VecTrainer, "learn", spy_learn)
+    monkeypatch.setattr(Word2VecTrainer, "job", 12_000)  # one job an epoch
     history = train(topics, epochs=2).history
     for one, two in pairwise(drawn[-2:]):
         assert (one.words[:500] != two.words[:500]).any(axis=0).all()
@@ -85,7 +85,7 @@ def test_fasttext_answers_for_unseen_words_before_and_after_saving(topics, tmp_p
     assert np.array_equal(WordVectors.load(tmp_path / "topics.bin")["horses"], vectors["horses"])
 
 
-@pytest.mark.parametrize("model", WORD2VEC)
+@pytest.mark.parametrize("model", ["skipgram", "cbow", "fasttext"])
 @pytest.mark.parametrize("text", ["yes no " * 100, ("yes " * 9 + "no ") * 50], ids=["even", "skew"])
 def test_windows_and_noise_that_swamp_the_vocabulary_end_well(tmp_path, model, text):
     (tmp_path / "two.txt").write_text(text)
@@ -114,7 +114,7 @@ def test_a_bad_setting_is_named_before_anything_is_read(setting):
 
 @pytest.mark.parametrize("fault", [KeyboardInterrupt, MemoryError])
 def test_an_interrupt_or_a_fault_stops_every_thread(topics, monkeypatch, fault):
-    learn, calls = SkipGramTrainer.learn, []
+    learn, calls = Word2VecTrainer.learn, []
 
     def slow_learn(*arguments):
         with lock:
@@ -127,8 +127,8 @@ def test_an_interrupt_or_a_fault_stops_every_thread(topics, monkeypatch, fault):
         return learn(*arguments)
 
     lock = threading.Lock()
-    monkeypatch.setattr(SkipGramTrainer, "learn", slow_learn)
-    monkeypatch.setattr(SkipGramTrainer, "job", 2)
+    monkeypatch.setattr(Word2VecTrainer, "learn", slow_learn)
+    monkeypatch.setattr(Word2VecTrainer, "job", 2)
     with pytest.raises(fault):
         train(topics, threads=2)
     assert len(calls) < 3000  # of 6,000 in the first epoch
@@ -136,7 +136,7 @@ def test_an_interrupt_or_a_fault_stops_every_thread(topics, monkeypatch, fault):
 
 
 def test_divergence_is_reported(topics, monkeypatch):
-    monkeypatch.setattr(SkipGramTrainer, "rate", 1e6)
+    monkeypatch.setitem(LEARNING_RATES, "skipgram", 1e6)
     with pytest.raises(FloatingPointError, match="Training stopped"):
         train(topics)
 
@@ -155,7 +155,7 @@ import sys
 from numba.core import caching
 caching.CacheImpl._locator_classes = []  # as when no folder can be written to
 from helpers import train_word_vectors
-from helpers.embeddings import kernel
+from course_kernels import word2vec as kernel
 vectors = train_word_vectors({str(topics)!r}, device="cpu", progress=False)
 assert isinstance(kernel.skipgram._cache, caching.NullCache) and "torch" not in sys.modules
 assert vectors.most_similar("cat", k=1)[0][0] in {TOPICS[0]}

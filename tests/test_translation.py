@@ -31,7 +31,7 @@ from helpers.sequence.translation import (
     normalise,
     pad,
     pair_batches,
-    read_pairs,
+    read_sentence_pairs,
     references,
     score,
     split_pairs,
@@ -56,7 +56,7 @@ def model():
 
 
 def test_no_sentence_is_in_two_parts_of_the_split():
-    pairs = read_pairs()
+    pairs = read_sentence_pairs()
     parts = split_pairs(pairs, longest=10_000)
     sentences = [{bare(sentence) for pair in part for sentence in pair} for part in parts]
     assert sum(map(len, sentences)) == len(set.union(*sentences))

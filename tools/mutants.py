@@ -1,4 +1,4 @@
-"""Show that the lessons can fail: plant each bug of mutants.toml in a scratch copy of `helpers`.
+"""Show that the lessons can fail: plant each bug of mutants.toml in a scratch copy of the code.
 
     python -m tools.mutants [WORD ...]    only the bugs whose lesson or description holds a WORD
 
@@ -32,7 +32,7 @@ def plant(bug: dict[str, str]) -> str:
 
 def verdict(bug: dict[str, str], scratch: Path) -> str:
     """Run the lesson over the bug, as far as its first failure."""
-    for part in ("helpers", "data"):
+    for part in ("helpers", "course_kernels", "data"):
         shutil.copytree(ROOT / part, scratch / part)
     (scratch / bug["file"]).write_text(plant(bug), encoding="utf-8")
     (folder := scratch / "notebooks").mkdir()

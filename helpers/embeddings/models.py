@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from numpy.random import Generator
 from torch import Tensor, nn
 
-from helpers.embeddings.sampling import draw_negatives, random_windows, subsample
+from helpers.embeddings.sampling import context_windows, draw_negatives, subsample
 
 
 class SkipGram(nn.Module):
@@ -77,7 +77,7 @@ def skip_gram_batches(
     device: torch.device | None = None,
 ) -> list[tuple[Tensor, ...]]:
     """Draw one epoch of shuffled batches (centres, targets, mask) from a corpus (ids, starts)."""
-    centres, contexts, mask = random_windows(*subsample(*corpus, keep, rng), window, rng)
+    centres, contexts, mask = context_windows(*subsample(*corpus, keep, rng), window, rng)
     noise_words = draw_negatives(contexts, mask, noise, negatives, rng)  # (n, slots, negatives)
     targets = np.concatenate([contexts[:, :, None], noise_words], axis=2)
     order = rng.permutation(len(centres))

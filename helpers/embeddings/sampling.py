@@ -24,7 +24,7 @@ def subsample(
     return ids[kept], np.searchsorted(kept, starts)
 
 
-def random_windows(
+def context_windows(
     ids: np.ndarray, starts: np.ndarray, window: int, rng: Generator
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Give each token the words of its sentence that lie within a random reach of 1 to `window`.

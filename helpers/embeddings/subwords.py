@@ -10,9 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from helpers.text import code_points
-
-BUCKETS = 2_000_000
+from course_kernels.hashing import BUCKETS, ngram_buckets
 
 
 def character_ngrams(word: str, shortest: int = 3, longest: int = 6) -> list[str]:
@@ -20,25 +18,6 @@ def character_ngrams(word: str, shortest: int = 3, longest: int = 6) -> list[str
     marked = f"<{word}>"
     sizes = range(shortest, longest + 1)
     return [marked[i : i + n] for i in range(len(marked)) for n in sizes if i + n <= len(marked)]
-
-
-def ngram_buckets(
-    words: Sequence[str], shortest: int = 3, longest: int = 6
-) -> tuple[np.ndarray, np.ndarray]:
-    """Hash the `character_ngrams` of many words at once, with FNV-1a.
-
-    Returns (buckets, starts): word i's n-grams fall in `buckets[starts[i]:starts[i + 1]]`.
-    """
-    lengths = np.array([len(word) + 2 for word in words], int)
-    codes = code_points("".join(f"<{word}>" for word in words))
-    room = np.repeat(lengths.cumsum(), lengths) - np.arange(len(codes))  # characters left in a word
-    hashes = np.empty((len(codes), longest), np.uint32)  # [i, n - 1]: the n characters from i on
-    running = np.full(len(codes), 2166136261, np.uint32)
-    for n in range(longest):
-        hashes[:, n] = running = (running ^ np.roll(codes, -n)) * np.uint32(16777619)
-    fits = np.arange(shortest, longest + 1) <= room[:, None]
-    before = np.r_[0, fits.sum(axis=1).cumsum()]  # n-grams that begin before each character
-    return hashes[:, shortest - 1 :][fits] % BUCKETS, before[np.r_[0, lengths.cumsum()]]
 
 
 def ngram_rows(

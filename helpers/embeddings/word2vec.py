@@ -1,15 +1,29 @@
-"""The weights of skip-gram, CBOW and fastText, and how a stretch of corpus reaches the kernel."""
+"""Skip-gram, CBOW and fastText for the compiled kernels: their examples, weights and vectors."""
 
 import numpy as np
+from numpy.random import Generator
 
-from helpers.embeddings import kernel
-from helpers.embeddings.draws import Sampler
-from helpers.embeddings.rows import as_matrix, as_rows
+from course_kernels.draws import Sampler
+from course_kernels.hogwild import Trainer
+from course_kernels.word2vec_trainers import Word2VecTrainer
+from helpers.embeddings.corpus import Corpus
+from helpers.embeddings.sampling import keep_probability, noise_probability
 from helpers.embeddings.subwords import Subwords, ngram_rows
 from helpers.embeddings.vectors import WordVectors
 
+FEWEST_KEPT = 50_000  # words an epoch
 
-def caution(sampler: Sampler) -> float:
+
+def corpus_sampler(corpus: Corpus, window: int, negatives: int, sample: float) -> Sampler:
+    """A compiled source of the examples that sampling.py draws with arrays."""
+    counts = np.array(corpus.vocab.counts)
+    while counts @ keep_probability(counts, sample) < min(FEWEST_KEPT, counts.sum() / 2):
+        sample *= 1.25  # in a tiny corpus every word is frequent, and next to nothing would be left
+    keep, noise = keep_probability(counts, sample), noise_probability(counts)
+    return Sampler(corpus.ids, corpus.starts, keep, noise, window, negatives)
+
+
+def learning_rate_scale(sampler: Sampler) -> float:
     """A factor for the learning rate: 1 at the default settings, less where a step would overshoot.
 
     One step sums over a whole window and its noise words. That sum is larger when they are many,
@@ -20,55 +34,41 @@ def caution(sampler: Sampler) -> float:
     return min(1.0, (30 / pairs) ** 0.5, 15 / float(pairs_on_one_row))
 
 
-class SkipGramTrainer:
-    rate = 0.05  # at the start; it falls in a straight line to zero
-    job = 10_000  # words of the corpus given to a thread at a time
-    update = staticmethod(kernel.skipgram)
-    extra_rows = 0
-    extra_arguments: tuple[np.ndarray, ...] = ()
+def initial_weights(rows: int, words: int, dim: int, rng: Generator) -> tuple[np.ndarray, ...]:
+    """Small random input vectors, (rows, dim), and output vectors of zeros, (words, dim)."""
+    return (2 * rng.random((rows, dim), np.float32) - 1) / dim, np.zeros((words, dim), np.float32)
 
-    def __init__(self, sampler: Sampler, dim: int, rng: np.random.Generator) -> None:
-        self.sampler, self.dim, self.rate = sampler, dim, self.rate * caution(sampler)
-        self.words, self.items = sampler.corpus.vocab.tokens, len(sampler.corpus.ids)
-        uniform = rng.random((len(self.words) + self.extra_rows, dim), np.float32)
-        self.inputs = as_rows((2 * uniform - 1) / dim)
-        self.outputs = as_rows(np.zeros((len(self.words), dim), np.float32))
 
-    def learn(self, start: int, stop: int, left: float, seed: int) -> tuple[float, int]:
-        draws = self.sampler.draw(start, stop, seed)
-        scratch = kernel.scratch_for(self.inputs, draws)
-        loss, predictions = self.update(
-            self.inputs, self.outputs, draws, scratch, self.rate * left, *self.extra_arguments
-        )
-        if not np.isfinite(self.outputs["numbers"][0]).all():  # a looked-up loss would hide it
-            loss = np.nan
-        return loss, predictions * draws.words.shape[1]
+class Word2Vec:
+    """Skip-gram or CBOW. Each word has an input vector, which we keep, and an output vector."""
+
+    def __init__(
+        self, model: str, words: list[str], sampler: Sampler, dim: int, rate: float, rng: Generator
+    ) -> None:
+        self.words = words
+        inputs, outputs = initial_weights(len(words), len(words), dim, rng)
+        self.trainer: Trainer = Word2VecTrainer(model, sampler, inputs, outputs, rate)
 
     def vectors(self) -> WordVectors:
-        return WordVectors(self.words, as_matrix(self.inputs, self.dim))
+        return WordVectors(self.words, self.trainer.weights())
 
 
-class CBOWTrainer(SkipGramTrainer):
-    rate = 0.1  # one prediction a window, where skip-gram makes about six
-    update = staticmethod(kernel.cbow)
+class FastText:
+    """A word's input vector is the mean of its pieces: a row of its own, and its n-grams' rows."""
 
-
-class FastTextTrainer(SkipGramTrainer):
-    """A word's pieces are a row of its own and the rows of its character n-grams."""
-
-    update = staticmethod(kernel.fasttext)
-
-    def __init__(self, sampler: Sampler, dim: int, rng: np.random.Generator) -> None:
-        size = len(sampler.corpus.vocab)
-        self.buckets, ngrams, starts = ngram_rows(sampler.corpus.vocab.tokens)
-        pieces = np.insert(size + ngrams, starts[:-1], np.arange(size))
-        self.extra_rows = len(self.buckets)
-        self.extra_arguments = pieces, starts + np.arange(size + 1)
-        super().__init__(sampler, dim, rng)
+    def __init__(
+        self, words: list[str], sampler: Sampler, dim: int, rate: float, rng: Generator
+    ) -> None:
+        self.words, size = words, len(words)
+        self.buckets, ngrams, starts = ngram_rows(words)
+        self.pieces = np.insert(size + ngrams, starts[:-1], np.arange(size))  # its own row first
+        self.starts = starts + np.arange(size + 1)  # where each word's pieces begin
+        inputs, outputs = initial_weights(size + len(self.buckets), size, dim, rng)
+        bags = self.pieces, self.starts
+        self.trainer = Word2VecTrainer("fasttext", sampler, inputs, outputs, rate, bags)
 
     def vectors(self) -> WordVectors:
-        pieces, starts = self.extra_arguments
-        matrix = as_matrix(self.inputs, self.dim)
-        means = [matrix[bag].mean(axis=0) for bag in np.split(pieces, starts[1:-1])]
+        matrix = self.trainer.weights()
+        means = [matrix[bag].mean(axis=0) for bag in np.split(self.pieces, self.starts[1:-1])]
         subwords = Subwords(self.buckets, matrix[len(self.words) :].copy())
         return WordVectors(self.words, means, subwords)

@@ -6,7 +6,8 @@ from collections.abc import Callable, Sequence
 import torch
 from torch import Tensor
 
-from helpers.sequence.scoring import Network, evaluating
+from helpers.sequence.network import Network
+from helpers.sequence.scoring import evaluating
 
 
 def next_token_probabilities(

@@ -13,8 +13,8 @@ from helpers.devices import choose_device
 from helpers.files import atomic_write
 from helpers.history import History
 from helpers.sequence.decoding import continue_ids, next_token_probabilities
-from helpers.sequence.network import build_network
-from helpers.sequence.scoring import Network, bits_per_token
+from helpers.sequence.network import Network, build_network
+from helpers.sequence.scoring import bits_per_token
 from helpers.text import Vocab, clean
 
 FORMAT, VERSION = "sequence-course language model", 1

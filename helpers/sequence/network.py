@@ -1,119 +1,90 @@
-"""The network behind `LanguageModel`: an embedding, a body, and an output layer.
+"""The network behind `LanguageModel`: an embedding, a body, and an output layer."""
 
-A body is an nn.Module with `initial_state(batch_size)`, which is one tensor, and
-`forward(X, state)`, which turns (batch, time, features) into (batch, time, hidden) and a new state.
-"""
-
-from contextlib import nullcontext
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, Protocol, Self
 
 import torch
 from torch import Tensor, nn
 
+from course_kernels.dropout import dropout
+from course_kernels.precision import mixed_precision
+from course_kernels.recurrent import run_stack
 from helpers.history import require_positive
-from helpers.sequence.transformer import Transformer
+from helpers.sequence.transformer import Block, SelfAttention, Transformer
 
 LAYERS = {"rnn": nn.RNN, "gru": nn.GRU, "lstm": nn.LSTM}
 CELLS = (*LAYERS, "transformer")
-FUSED_FROM = 16  # time steps; fewer do not repay the fused layer's preparations
-BFLOAT16_FROM = 2**19  # batch * hidden * hidden; smaller products do not repay the conversions
 
 
-def native_bfloat16() -> bool:
-    """Does this CPU multiply bfloat16 in hardware? Imitating it is slower than using float32."""
-    return (
-        torch.cpu._is_avx512_bf16_supported()
-        and torch.backends.mkldnn.is_available()
-        and torch.ops.mkldnn._is_mkldnn_bf16_supported()
-    )
+class Network(Protocol):
+    """What training, scoring and generating need. Any nn.Module with two methods will do."""
 
+    def initial_state(self, batch_size: int) -> Tensor:
+        """The state before anything has been read, as one tensor."""
 
-def drop(X: Tensor, rate: float) -> Tensor:
-    """Dropout. On a CPU F.dropout draws a number for each element; this cuts each draw in four."""
-    if rate == 0 or not X.is_cpu:
-        return nn.functional.dropout(X, rate)
-    draws = torch.empty(X.numel() // 4 + 1, dtype=torch.int64).random_(-(2**63), None)
-    chance = draws.view(torch.int16)[: X.numel()].view(X.shape)  # from -32,768 to 32,767
-    return X * (chance >= int(rate * 2**16) - 2**15).to(X.dtype) / (1 - rate)
+    def __call__(self, ids: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
+        """`forward`: from ids, (batch, time), to logits, (batch, time, vocab), and a new state."""
+
+    # The rest comes with nn.Module.
+    training: bool
+
+    def train(self, mode: bool = True) -> Self: ...
+    def to(self, device: torch.device) -> Self: ...
+    def parameters(self) -> Iterator[nn.Parameter]: ...
+    def state_dict(self) -> dict[str, Any]: ...
 
 
 class Recurrent(nn.Module):
-    """A stack of recurrent layers. Its state is (parts, layers, batch, hidden): h, or h and c.
-
-    `stack` is the torch.nn layer that holds the weights. With `tuned` off it does all the work.
-    """
+    """A stack of recurrent layers. Its state is (parts, layers, batch, hidden): h, or h and c."""
 
     def __init__(self, cell: str, features: int, hidden: int, layers: int, dropout: float) -> None:
         super().__init__()
-        self.cell, self.tuned = cell, True
         between = dropout if layers > 1 else 0.0
         self.stack = LAYERS[cell](features, hidden, layers, batch_first=True, dropout=between)
 
     def initial_state(self, batch_size: int) -> Tensor:
-        parts, stack = 2 if self.cell == "lstm" else 1, self.stack
-        return stack.weight_hh_l0.new_zeros(parts, stack.num_layers, batch_size, stack.hidden_size)
+        parts = 2 if isinstance(self.stack, nn.LSTM) else 1
+        shape = parts, self.stack.num_layers, batch_size, self.stack.hidden_size
+        return next(self.parameters()).new_zeros(shape)
 
     def forward(self, X: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
-        batch, time, _ = X.shape
-        if self.tuned and X.is_cpu and state.dtype in (torch.float32, torch.float64):
-            if self.cell == "lstm" and time == 1 and not self.training:
-                return self.one_lstm_step(X[:, 0], state)
-            if self.cell != "lstm" and time >= FUSED_FROM and (self.training or batch > 1):
-                return self.fused(X, state)
-        H, last = self.stack(X, tuple(state) if self.cell == "lstm" else state[0])
-        return H, torch.stack(last) if self.cell == "lstm" else last[None]
-
-    def fused(self, X: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
-        """The same result from the same weights, through fused.py."""
-        from helpers.sequence.fused import FusedLayer  # numba takes a moment to import
-
-        rough = torch.is_autocast_enabled("cpu") and state.dtype == torch.float32
-        dtype = torch.bfloat16 if rough else state.dtype
-        H = X.transpose(0, 1)  # (time, batch, features)
-        last: list[Tensor] = []
-        for h, weights in zip(state[0], self.stack.all_weights, strict=True):
-            if last and self.training:
-                H = drop(H, self.stack.dropout)  # between layers only
-            H, h = FusedLayer.apply(self.cell, dtype, H, h, *weights)
-            last.append(h)
-        return H.transpose(0, 1), torch.stack(last)[None]
-
-    def one_lstm_step(self, x: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
-        """For writing text. nn.LSTM rearranges all its weights at each call, however short."""
-        last = []
-        for (h, c), weights in zip(state.unbind(1), self.stack.all_weights, strict=True):
-            x, c = torch.lstm_cell(x, (h, c), *weights)
-            last.append(torch.stack([x, c]))
-        return x[:, None], torch.stack(last, dim=1)
+        if isinstance(self.stack, nn.LSTM):
+            H, (h, c) = run_stack(self.stack, X, tuple(state))  # self.stack(X, ...), but faster
+            return H, torch.stack([h, c])
+        H, h = run_stack(self.stack, X, state[0])
+        return H, h[None]
 
 
 class LanguageNetwork(nn.Module):
     """Scores every next token, whatever the body in the middle.
 
-    While `bfloat16_products` is on, training on the CPU multiplies in that 16-bit format. Weights,
-    the loss, and everything outside training stay in float32.
+    A body is like a `Network`, but turns (batch, time, features) into (batch, time, hidden).
     """
 
     def __init__(
-        self, body: Any, vocab_size: int, features: int, hidden: int, dropout: float = 0.0
+        self, body: Network, vocab_size: int, features: int, hidden: int, dropout: float = 0.0
     ) -> None:
         super().__init__()
         self.embedding = nn.Embedding(vocab_size, features)
-        self.body, self.dropout = body, dropout
+        self.body = body
         self.output = nn.Linear(hidden, vocab_size)
-        self.bfloat16_products = native_bfloat16()
+        self.hidden, self.dropout = hidden, dropout
 
     def initial_state(self, batch_size: int) -> Tensor:
         return self.body.initial_state(batch_size)
 
     def forward(self, ids: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
         X = self.embedding(ids)  # (batch, time, features)
-        large = len(X) * self.output.in_features**2 >= BFLOAT16_FROM
-        rough = self.bfloat16_products and self.training and X.is_cpu and large
-        with torch.autocast("cpu", torch.bfloat16) if rough else nullcontext():
+        with mixed_precision(self, X, self.hidden, OUR_PARTS):
             H, state = self.body(X, state)  # (batch, time, hidden)
-            logits = self.output(drop(H, self.dropout) if self.training else H)
+            logits = self.output(dropout(H, self.dropout) if self.training else H)
         return logits.to(X.dtype), state.to(X.dtype)  # logits: (batch, time, vocab)
+
+
+# What `build_network` uses. A network with any other part, or with a hook, runs just as written.
+OUR_PARTS = {LanguageNetwork, Recurrent, Transformer, Block, SelfAttention, *LAYERS.values()}
+OUR_PARTS |= {nn.Embedding, nn.Linear, nn.LayerNorm, nn.Dropout, nn.ReLU}
+OUR_PARTS |= {nn.Sequential, nn.ModuleList}
 
 
 def build_network(

@@ -1,26 +1,20 @@
-"""How good is a language model? Its loss in training, and its scores on held-out text.
-
-A network here is an nn.Module with `initial_state(batch_size)`, which is one tensor, and
-`forward(ids, state)`, which returns logits of shape (batch, time, vocab) and the new state.
-"""
+"""How good is a language model? Its loss in training, and its scores on held-out text."""
 
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-Network = Any  # as described above
+from helpers.sequence.network import Network
+
 ROWS, WARM_UP, CHUNK = 32, 256, 256  # how held_out_loss reads a long text
 
 
 class WindowLoss:
     """The loss of each next-token guess in a batch, with the state carried between batches."""
-
-    replayable = True  # every batch runs the same code, so a GPU may record it once and replay it
 
     def __init__(self, network: Network, batch_size: int) -> None:
         self.network = network
@@ -35,12 +29,12 @@ class WindowLoss:
 
 
 @contextmanager
-def evaluating(network: torch.nn.Module) -> Iterator[None]:
+def evaluating(network: Network | torch.nn.Module) -> Iterator[None]:
     """Switch dropout and gradients off for one block."""
     was_training = network.training
     try:
         with torch.no_grad():
-            network.eval()
+            network.train(False)
             yield
     finally:
         network.train(was_training)

@@ -73,7 +73,7 @@ class Translator(nn.Module):
         self.norm, self.dropout = nn.LayerNorm(hidden), nn.Dropout(dropout)
         self.mix = nn.Sequential(nn.Linear(2 * hidden, hidden), nn.LayerNorm(hidden))
         self.output = nn.Linear(hidden, len(codec.english))  # features to logits
-        self.output.weight = self.embedding.weight  # one vector a word, to read it and to write it
+        self.output.weight = self.embedding.weight  # weight tying: one vector a word, in and out
 
     def context(self, H: Tensor, encoded: Encoded) -> Tensor:
         """What each step of the decoder is told about the source: (batch, time, hidden)."""

@@ -3,14 +3,18 @@
 from typing import Any
 
 import torch
+from torch.optim import AdamW
 
+from course_kernels.inspection import unmodified
 from helpers.datasets import Source, read_text
-from helpers.history import History
+from helpers.history import History, require_positive
 from helpers.sequence.batches import Windows, sequential_windows
-from helpers.sequence.scoring import Network, WindowLoss, bits_per_token, held_out_loss
+from helpers.sequence.network import OUR_PARTS, Network
+from helpers.sequence.scoring import WindowLoss, bits_per_token, held_out_loss
 from helpers.text import Vocab, clean, split
 from helpers.training import fit, warm_up_and_decay
 
+BATCH_SIZE, NUM_STEPS, WEIGHT_DECAY = 32, 35, 0.05
 RESTART = 16  # batches between blank states: every prompt starts from one, so it needs practice
 
 
@@ -35,13 +39,15 @@ class Task:
         network: Network,
         epochs: int,
         learning_rate: float,
-        batch_size: int = 32,
-        num_steps: int = 35,
-        weight_decay: float = 0.0,
+        batch_size: int = BATCH_SIZE,
+        num_steps: int = NUM_STEPS,
+        weight_decay: float = WEIGHT_DECAY,
         **options: Any,
     ) -> History:
         """Train a network in place, on sequential windows. The `options` are passed on to `fit`."""
+        require_positive(learning_rate=learning_rate, batch_size=batch_size)
         network.to(self.device).train()
+        options.setdefault("replay", unmodified(network, OUR_PARTS))  # never a learner's own code
 
         def batches() -> list[Windows]:
             windows = sequential_windows(self.train_ids, batch_size, num_steps)
@@ -49,18 +55,17 @@ class Task:
             windows[::RESTART] = [batch._replace(continues=wipe) for batch in windows[::RESTART]]
             return windows
 
+        def evaluate() -> float:
+            return held_out_loss(network, self.held_out_ids)
+
         return fit(
             WindowLoss(network, batch_size),
             batches,
-            torch.optim.AdamW(
-                network.parameters(), learning_rate, weight_decay=weight_decay, fused=True
-            ),
+            AdamW(network.parameters(), learning_rate, weight_decay=weight_decay, fused=True),
             epochs,
             max_norm=1.0,
             schedule=warm_up_and_decay,
-            evaluate=(
-                (lambda: held_out_loss(network, self.held_out_ids)) if self.held_out_text else None
-            ),
+            evaluate=evaluate if self.held_out_text else None,
             **options,
         )
 

@@ -1,4 +1,4 @@
-"""A causal Transformer. Its state is the keys and values of the last few positions it read."""
+"""A causal Transformer. Its state is a key-value cache of the last few positions it read."""
 
 import torch
 from torch import Tensor, nn
@@ -15,18 +15,18 @@ def causal_mask(queries: int, keys: int, context: int, device: torch.device) -> 
     return (distance >= 0) & (distance <= context)
 
 
-def rotate(X: Tensor, start: int = 0) -> Tensor:
-    """Turn pairs of features of X, (..., time, d), by angles that grow with the position."""
+def apply_rope(X: Tensor, start: int = 0) -> Tensor:
+    """Rotary position embedding: turn pairs of features of X, (..., time, d), by their position."""
     time, half = X.shape[-2], X.shape[-1] // 2
-    speed = 1000.0 ** -(torch.arange(half, device=X.device) / half)  # radians a step
-    angle = torch.arange(start, start + time, device=X.device)[:, None] * speed  # (time, half)
+    frequency = 1000.0 ** -(torch.arange(half, device=X.device) / half)  # radians a step
+    angle = torch.arange(start, start + time, device=X.device)[:, None] * frequency  # (time, half)
     cos, sin = angle.cos().to(X.dtype), angle.sin().to(X.dtype)
     a, b = X.chunk(2, dim=-1)
     return torch.cat([a * cos - b * sin, a * sin + b * cos], dim=-1)
 
 
 class SelfAttention(nn.Module):
-    """Each position gathers from the ones before it, with several heads side by side."""
+    """Multi-head self-attention: each position gathers from itself and the ones before it."""
 
     def __init__(self, hidden: int) -> None:
         super().__init__()
@@ -44,12 +44,13 @@ class SelfAttention(nn.Module):
         )
         filled = (KV != 0).any(dim=-1)[:, None, None]  # before the text began, `past` is zeros
         allowed = causal_mask(time, context + time, context, X.device) & filled
-        heads, weights = dot_product_attention(rotate(Q, context), rotate(K), V, allowed)
+        Q, K = apply_rope(Q, context), apply_rope(K)
+        heads, weights = dot_product_attention(Q, K, V, allowed)
         return self.merge(heads.transpose(1, 2).flatten(2)), KV[:, time:], weights
 
 
 class Block(nn.Module):
-    """Gather from other positions, then work on each alone. Both steps add to what is there."""
+    """Gather from other positions, then work on each alone. Each is a residual connection."""
 
     def __init__(self, hidden: int, dropout: float) -> None:
         super().__init__()

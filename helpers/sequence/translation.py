@@ -27,7 +27,7 @@ def normalise(sentence: str) -> str:
     return unicodedata.normalize("NFKC", sentence).lower().replace("’", "'").strip()
 
 
-def read_pairs() -> list[Pair]:
+def read_sentence_pairs() -> list[Pair]:
     """Tatoeba's pairs, normalised, each once. A sentence may be in several pairs."""
     rows = (line.split("\t") for line in bundled("tatoeba_zh_en.tsv.xz").splitlines())
     return list(dict.fromkeys((normalise(row[1]), normalise(row[3])) for row in rows))

@@ -1,6 +1,6 @@
 """The work between two matrix products of a recurrence, forward and backward, compiled by numba.
 
-The cells are those of cells.py. Each function handles time step `t` of these arrays:
+The cells are those of helpers/sequence/cells.py. Each function handles step `t` of these arrays:
 
     X, dX   (time, batch, blocks, hidden)   x @ W_xh + b_x for every step, and its gradient
     R       (batch, blocks, hidden)         h @ W_hh + b_h for this step
@@ -24,7 +24,7 @@ import numpy as np
 from numba.extending import overload, register_jitable
 from numpy import float32, ndarray
 
-from helpers.compiler import compiled
+from course_kernels.compiler import compiled
 
 ZERO, HALF, ONE, LIMIT = float32(0), float32(0.5), float32(1), float32(4.8)
 INLINE: Any = {"forceinline": True, "error_model": "numpy", "fastmath": {"contract"}}

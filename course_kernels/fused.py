@@ -7,32 +7,46 @@ There is no LSTM here because nn.LSTM, alone of the three, already has such a ke
 """
 
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import numpy as np
 import torch
 import torch.nn.functional as F
-from torch import Tensor
+from torch import Tensor, nn
 
-from helpers.sequence.fused_gates import BACKWARD, FORWARD
+from course_kernels.fused_gates import BACKWARD, FORWARD
 
-# On an x86 CPU torch has two libraries for products, and F.linear does not choose the faster.
-ONEDNN = (
-    torch.backends.mkldnn.is_available()
-    and torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
-    and all(hasattr(torch.ops.mkldnn, op) for op in ("_linear_pointwise", "_reorder_linear_weight"))
-)
 SMALL = 2**20  # multiplications; a smaller product is over before oneDNN has got ready
+
+
+def onednn_product(W: Tensor, b: Tensor | None, rows: int, often: bool) -> Callable:
+    packed = torch.ops.mkldnn._reorder_linear_weight(W.contiguous(), rows) if often else W
+    product = torch.ops.mkldnn._linear_pointwise.default
+    return lambda x: product(x, packed, b, "none", [], "")
+
+
+@cache
+def onednn_works() -> bool:
+    """On x86 torch has two libraries for products, and F.linear does not choose the faster.
+
+    That one is reached only by private calls, so they are tried out before they are trusted.
+    """
+    x, W, b = torch.arange(6.0).view(2, 3), torch.arange(12.0).view(4, 3), torch.arange(4.0)
+    try:
+        x86 = torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
+        products = (onednn_product(W, b, 2, often)(x) for often in (False, True))
+        return x86 and all(product.tolist() == F.linear(x, W, b).tolist() for product in products)
+    except (AttributeError, RuntimeError, TypeError):
+        return False
 
 
 def linear(W: Tensor, b: Tensor | None, rows: int, often: bool = False) -> Callable:
     """The function x -> x @ W.T + b, for x of `rows` rows. If it is used `often`, W is repacked."""
     gains = W.dtype == torch.float32 or (often and W.dtype == torch.bfloat16)
-    if not (ONEDNN and gains and rows * W.numel() >= SMALL):
-        return lambda x: F.linear(x, W, b)
-    packed = torch.ops.mkldnn._reorder_linear_weight(W.contiguous(), rows) if often else W
-    product = torch.ops.mkldnn._linear_pointwise.default
-    return lambda x: product(x, packed, b, "none", [], "")
+    if gains and rows * W.numel() >= SMALL and onednn_works():
+        return onednn_product(W, b, rows, often)
+    return lambda x: F.linear(x, W, b)
 
 
 def weight_gradient(d: Tensor, x: Tensor) -> Tensor:
@@ -45,6 +59,17 @@ def weight_gradient(d: Tensor, x: Tensor) -> Tensor:
 def array(tensor: Tensor) -> np.ndarray:
     """The same memory, as numba wants it."""
     return (tensor.view(torch.int16) if tensor.dtype == torch.bfloat16 else tensor).numpy()
+
+
+def by_autograd(cell: str, tensors: list[Tensor], dH: Tensor, dm: Tensor) -> list[Tensor | None]:
+    """FusedLayer's gradients, found by running torch's own layer on the same tensors."""
+    inputs, h, *weights = tensors
+    layer = (nn.GRU if cell == "gru" else nn.RNN)(inputs.shape[2], h.shape[1], device="meta")
+    named = dict(zip(layer.state_dict(), weights, strict=True))
+    H, last = torch.func.functional_call(layer, named, (inputs.to(h.dtype), h[None]))
+    wanted = [tensor for tensor in tensors if tensor.requires_grad]
+    found = iter(torch.autograd.grad([H, last[0]], wanted, [dH.to(H.dtype), dm], create_graph=True))
+    return [next(found) if tensor.requires_grad else None for tensor in tensors]
 
 
 class FusedLayer(torch.autograd.Function):
@@ -71,13 +96,14 @@ class FusedLayer(torch.autograd.Function):
         for t, h in enumerate(H[:-1].unbind()):
             step(t, from_inputs, array(recur(h)).reshape(batch, -1, hidden), *kept)
         ctx.cell = cell
-        ctx.save_for_backward(inputs, W_xh, W_hh, H, M, G)
+        ctx.save_for_backward(inputs, W_xh, W_hh, H, M, G, *tensors)
         return H[1:], M[-1].clone()
 
     @staticmethod
-    @torch.autograd.function.once_differentiable
     def backward(ctx: Any, dH: Tensor, dm: Tensor) -> tuple[Tensor | None, ...]:
-        inputs, W_xh, W_hh, H, M, G = ctx.saved_tensors
+        inputs, W_xh, W_hh, H, M, G, *tensors = ctx.saved_tensors
+        if torch.is_grad_enabled():  # create_graph=True: these gradients will be differentiated
+            return None, None, *by_autograd(ctx.cell, tensors, dH, dm)
         time, batch, hidden = dH.shape
         dX = H.new_empty(time * batch, len(W_hh))
         dR = torch.empty_like(dX) if ctx.cell == "gru" else dX

@@ -4,11 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from helpers.compiler import compiled
-from helpers.embeddings.corpus import Corpus
-from helpers.embeddings.sampling import keep_probability, noise_probability
-
-FEWEST_KEPT = 50_000
+from course_kernels.compiler import compiled
 
 
 class Draws(NamedTuple):
@@ -21,22 +17,27 @@ class Draws(NamedTuple):
 class Sampler:
     """Subsamples, and draws windows and noise words.
 
-    Subsampling would leave next to nothing of a tiny corpus, where every word is frequent. So
-    `sample` is raised until an epoch keeps FEWEST_KEPT words or half the corpus.
+    Sentence i is `ids[starts[i]:starts[i + 1]]`. For each word of the vocabulary, `keep` is the
+    chance that subsampling keeps it and `noise` the chance that it is drawn as noise.
     """
 
-    def __init__(self, corpus: Corpus, window: int, negatives: int, sample: float) -> None:
-        self.corpus, self.window, self.negatives = corpus, window, negatives
-        counts = np.array(corpus.vocab.counts)
-        while counts @ keep_probability(counts, sample) < min(FEWEST_KEPT, counts.sum() / 2):
-            sample *= 1.25
-        self.keep = keep_probability(counts, sample).astype(np.float32)
-        self.noise = noise_probability(counts)
-        self.share, self.choices = alias_table(self.noise)
+    def __init__(
+        self,
+        ids: np.ndarray,
+        starts: np.ndarray,
+        keep: np.ndarray,
+        noise: np.ndarray,
+        window: int,
+        negatives: int,
+    ) -> None:
+        self.ids, self.starts = ids, starts
+        self.keep, self.noise = keep.astype(np.float32), noise
+        self.window, self.negatives = window, negatives
+        self.share, self.choices = alias_table(noise)
 
     def draw(self, start: int, stop: int, seed: int) -> Draws:
-        """Draw for `corpus.ids[start:stop]`. Windows never reach outside their sentence."""
-        ids, starts = self.corpus.ids[start:stop], self.corpus.starts
+        """Draw for `ids[start:stop]`. Windows never reach outside their sentence."""
+        ids, starts = self.ids[start:stop], self.starts
         inside = slice(*starts.searchsorted((start + 1, start + len(ids))))
         ends = np.append(starts[inside] - start, len(ids))
         words = np.empty((len(ids), 1 + self.negatives), np.int32)

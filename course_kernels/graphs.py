@@ -134,8 +134,3 @@ class Replayed:
             with suppress(RuntimeError):
                 self.replay, self.results = self.recorder.record(lambda: self.step(*self.slots))
                 self.gradients = [parameter.grad for parameter in self.parameters]
-
-
-def replayed(step: Callable[..., tuple], parameters: Sequence[Tensor]) -> Callable[..., tuple]:
-    """`step`, replayed if the parameters are on a CUDA device."""
-    return Replayed(step, parameters) if all(p.is_cuda for p in parameters) else step

@@ -15,7 +15,7 @@ from llvmlite import ir
 from numba import extending, types
 from numba.core import cgutils
 
-from helpers.compiler import FAST
+from course_kernels.compiler import FAST
 
 LANES = 16  # float32 numbers in a 64-byte cache line
 FLOAT, INT = ir.FloatType(), ir.IntType(32)

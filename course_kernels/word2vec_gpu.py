@@ -1,4 +1,4 @@
-"""Skip-gram on an NVIDIA GPU, in Triton: the update of `kernel.skipgram`, for many words at once.
+"""Skip-gram on an NVIDIA GPU, in Triton: the update of `word2vec.skipgram`, for many words at once.
 
 The CPU's threads still make the draws. Each GPU program, one warp, then walks through a run of
 consecutive words, and adds its changes to the shared weights atomically.
@@ -9,10 +9,9 @@ import torch
 import triton
 import triton.language as tl
 
-from helpers.embeddings.draws import Sampler
-from helpers.embeddings.rows import as_matrix
-from helpers.embeddings.vectors import WordVectors
-from helpers.embeddings.word2vec import SkipGramTrainer
+from course_kernels.draws import Sampler
+from course_kernels.rows import as_matrix
+from course_kernels.word2vec_trainers import Word2VecTrainer
 
 # Programs that hold the same row at the same moment all correct the same error, and so overshoot.
 # A row that is expected in more than CROWD pairs at once takes smaller steps, in proportion.
@@ -25,7 +24,7 @@ LARGEST_TILE = 4096  # numbers in the output rows of one word; more would not fi
 def skipgram(
     inputs: tl.tensor,  # (vocabulary, dim)
     outputs: tl.tensor,  # (vocabulary, dim)
-    brakes: tl.tensor,  # (vocabulary,)
+    step_scales: tl.tensor,  # (vocabulary,)
     words: tl.tensor,  # (kept, targets), as in Draws
     windows: tl.tensor,  # (kept, 2)
     losses: tl.tensor,  # (programs,)
@@ -60,10 +59,12 @@ def skipgram(
                 softplus = tl.maximum(-margin, 0.0) + tl.log(1 + tl.exp(-tl.abs(margin)))
                 loss += tl.where(counts, softplus, 0.0)
                 u_change += error[:, None] * v[None, :]
-                v_change = tl.load(brakes + word) * tl.sum(error[:, None] * u, axis=0)
+                v_change = tl.load(step_scales + word) * tl.sum(error[:, None] * u, axis=0)
                 tl.atomic_add(v_at, v_change, d < dim, sem="relaxed")
             near += 1
-        tl.atomic_add(u_at, tl.load(brakes + target)[:, None] * u_change, u_mask, sem="relaxed")
+        tl.atomic_add(
+            u_at, tl.load(step_scales + target)[:, None] * u_change, u_mask, sem="relaxed"
+        )
         row += 1
     tl.store(losses + tl.program_id(0), tl.sum(loss))
 
@@ -73,43 +74,43 @@ def kernel_sizes(dim: int, negatives: int) -> dict[str, int]:
     return sizes | {name.upper(): triton.next_power_of_2(size) for name, size in sizes.items()}
 
 
-def row_brakes(sampler: Sampler, programs: int) -> np.ndarray:
+def row_step_scales(sampler: Sampler, counts: np.ndarray, programs: int) -> np.ndarray:
     """The share of its step that each word's rows take: 1, for all but the commonest words."""
-    kept = sampler.keep * sampler.corpus.vocab.counts
+    kept = sampler.keep * counts
     uses = kept / kept.sum() + sampler.negatives * sampler.noise  # of each row, in one window
     return np.minimum(1, CROWD / (programs * uses * (sampler.window + 1))).astype(np.float32)
 
 
-class GPUSkipGramTrainer(SkipGramTrainer):
-    """Raises, as it is made, if the kernel cannot run here or would be of no use."""
+class GPUSkipGramTrainer:
+    """Takes over from a CPU trainer, given each word's count. Raises if the kernel cannot run."""
 
-    def __init__(
-        self, sampler: Sampler, dim: int, rng: np.random.Generator, device: torch.device
-    ) -> None:
-        self.sizes = kernel_sizes(dim, sampler.negatives)
+    def __init__(self, cpu: Word2VecTrainer, counts: np.ndarray, device: torch.device) -> None:
+        self.sizes = kernel_sizes(cpu.dim, cpu.sampler.negatives)
         if self.sizes["DIM"] * self.sizes["TARGETS"] > LARGEST_TILE:
             raise ValueError("dim and negatives are too large for the GPU kernel")
-        super().__init__(sampler, dim, rng)
-        self.job = int(np.clip(self.items // 16, self.job, 2**19))
-        self.programs = max(1, min(MOST_PROGRAMS, len(self.words) // 4, self.items // 512))
-        self.brakes = torch.tensor(row_brakes(sampler, self.programs), device=device)
-        self.weights = [
-            torch.tensor(as_matrix(rows, dim), device=device).contiguous()
-            for rows in (self.inputs, self.outputs)
+        self.sampler, self.items, self.rate = cpu.sampler, cpu.items, cpu.rate
+        self.job = int(np.clip(self.items // 16, cpu.job, 2**19))
+        self.programs = max(1, min(MOST_PROGRAMS, len(counts) // 4, self.items // 512))
+        scales = row_step_scales(self.sampler, counts, self.programs)
+        self.step_scales = torch.tensor(scales, device=device)
+        self.tables = [
+            torch.tensor(as_matrix(rows, cpu.dim), device=device).contiguous()
+            for rows in (cpu.inputs, cpu.outputs)
         ]
         self.learn(0, 0, 0.0, 0)  # compiles the kernel and launches it on no words
 
     def learn(self, start: int, stop: int, left: float, seed: int) -> tuple[float, int]:
         draws = self.sampler.draw(start, stop, seed)
         kept, targets = draws.words.shape
-        words, windows = (torch.from_numpy(array).to(self.brakes.device) for array in draws)
+        words, windows = (torch.from_numpy(array).to(self.step_scales.device) for array in draws)
         run = triton.cdiv(kept, self.programs)  # words for each program
-        losses = self.brakes.new_zeros(self.programs)
-        arrays, rate = (*self.weights, self.brakes, words, windows, losses), float(self.rate * left)
+        losses = self.step_scales.new_zeros(self.programs)
+        arrays = *self.tables, self.step_scales, words, windows, losses
+        rate = float(self.rate * left)
         with torch.cuda.device_of(losses):
             skipgram[(self.programs,)](*arrays, kept, run, rate, **self.sizes, num_warps=1)
         predictions = int((draws.windows[:, 1] - draws.windows[:, 0]).sum()) - kept
         return losses.sum().item(), predictions * targets
 
-    def vectors(self) -> WordVectors:
-        return WordVectors(self.words, self.weights[0].cpu().numpy())
+    def weights(self) -> np.ndarray:
+        return self.tables[0].cpu().numpy()

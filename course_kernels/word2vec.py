@@ -8,10 +8,11 @@ matrices at once, without locks: now and then an update is lost, and SGD does no
 from typing import NamedTuple
 
 import numpy as np
+from numba.extending import register_jitable
 
-from helpers.compiler import compiled
-from helpers.embeddings.draws import Draws
-from helpers.embeddings.rows import add_scaled, as_rows, dot, load, prefetch, store
+from course_kernels.compiler import compiled
+from course_kernels.draws import Draws
+from course_kernels.rows import add_scaled, as_rows, dot, load, prefetch, store
 
 # A margin is a score, negated for a noise word. Its loss and the loss's slope are looked up.
 LIMIT, PER_UNIT = 10, 128
@@ -82,6 +83,12 @@ def _look_ahead(inputs: np.ndarray, outputs: np.ndarray, words: np.ndarray, row:
         prefetch(outputs, word)
 
 
+@register_jitable(forceinline=True, _nrt=False)
+def _neighbour(words: np.ndarray, row: int, place: int) -> int:
+    """The word at a place in the window round `row`, counting as if `row` itself were not there."""
+    return words[place + (place >= row), 0]
+
+
 @compiled
 def skipgram(
     inputs: np.ndarray, outputs: np.ndarray, draws: Draws, scratch: Scratch, rate: float
@@ -96,10 +103,10 @@ def skipgram(
         _look_ahead(inputs, outputs, words, row)
         first, count = windows[row, 0], windows[row, 1] - windows[row, 0] - 1
         for i in range(count):
-            store(scratch.v, i, load(inputs, words[first + i + (first + i >= row), 0]))
+            store(scratch.v, i, load(inputs, _neighbour(words, row, first + i)))
         loss += step(scratch, count, outputs, words[row], rate)
         for i in range(count):
-            word = words[first + i + (first + i >= row), 0]
+            word = _neighbour(words, row, first + i)
             store(inputs, word, add_scaled(load(inputs, word), 1, load(scratch.change, i)))
         predictions += count
     return loss, predictions
@@ -122,13 +129,13 @@ def cbow(
             continue
         mean = load(scratch.zero, 0)
         for i in range(count):
-            word = words[first + i + (first + i >= row), 0]
+            word = _neighbour(words, row, first + i)
             mean = add_scaled(mean, 1 / count, load(inputs, word))
         store(scratch.v, 0, mean)
         loss += step(scratch, 1, outputs, words[row], rate)
         change = load(scratch.change, 0)
         for i in range(count):
-            word = words[first + i + (first + i >= row), 0]
+            word = _neighbour(words, row, first + i)
             store(inputs, word, add_scaled(load(inputs, word), 1, change))
         predictions += 1
     return loss, predictions

@@ -1,0 +1,48 @@
+"""Is a module just what its class says it is? Only then may a tuned path stand in for it.
+
+These checks read private attributes of torch. If one has gone, the answer is no.
+"""
+
+from collections.abc import Collection
+from typing import Any
+
+import torch
+from torch import nn
+
+HOOKS = ("_forward_hooks", "_forward_pre_hooks", "_backward_hooks", "_backward_pre_hooks")
+
+
+def unmodified(network: Any, known: Collection[type]) -> bool:
+    """Whether every part is of a known class, and would run no code but that class's own."""
+    try:
+        return not _watched() and all(_plain(module, known) for module in network.modules())
+    except AttributeError:
+        return False
+
+
+def _watched() -> bool:
+    """Whether something is following torch's calls: a global hook, a tracer or a transform."""
+    return (
+        torch.compiler.is_compiling()
+        or torch.jit.is_tracing()
+        or torch._C._are_functorch_transforms_active()
+        or torch.autograd.forward_ad._current_level >= 0
+        or any(getattr(nn.modules.module, f"_global{hooks}") for hooks in HOOKS)
+    )
+
+
+def _plain(module: nn.Module, known: Collection[type]) -> bool:
+    kind = type(module)  # a subclass is another class, and so is a parametrised layer
+    replaced = "forward" in vars(module) or kind.forward.__module__ != kind.__module__
+    hooked = any(getattr(module, hooks) for hooks in HOOKS) or any(
+        p is not None and (p._backward_hooks or p._post_accumulate_grad_hooks)
+        for p in module._parameters.values()
+    )
+    unusual = isinstance(module, nn.RNNBase) and not _usual_stack(module)
+    return kind in known and not (replaced or hooked or unusual)
+
+
+def _usual_stack(stack: nn.RNNBase) -> bool:
+    """The only options that the course's own networks use."""
+    extras = stack.bidirectional or stack.proj_size or stack.mode == "RNN_RELU"
+    return stack.batch_first and stack.bias and not extras
