@@ -110,12 +110,12 @@ def glove_speed(quick: bool) -> None:
 
     corpus = read_corpus(corpus_file("ptb" if quick else "large"))
     counting = best_of(lambda: glove.cooccurrences(corpus), 2)
-    trainer = glove.GloVe(corpus, 100, 5, LEARNING_RATES["glove"], np.random.default_rng(0)).trainer
+    pairs = glove.GloVe(corpus, 5, np.random.default_rng(0)).pairs
     vectors, training, whole = ours(corpus_file("ptb" if quick else "large"), "glove", 5)
 
     v, u = (torch.nn.Embedding(len(vectors), 101, sparse=True) for _ in "vu")  # with the biases
     optimizer = torch.optim.Adagrad([v.weight, u.weight])
-    batches = [torch.tensor(column[: 2**19]).split(2**13) for column in trainer.pairs]
+    batches = [torch.tensor(column[: 2**19]).split(2**13) for column in pairs]
 
     def autograd() -> None:
         for rows, columns, counts in zip(*batches, strict=True):
@@ -126,10 +126,10 @@ def glove_speed(quick: bool) -> None:
             optimizer.step()
 
     with torch.sparse.check_sparse_tensor_invariants(enable=False):
-        rate, peer_rate = 5 * trainer.items / training, 2**19 / best_of(autograd, 2)
+        rate, peer_rate = 5 * len(pairs[0]) / training, 2**19 / best_of(autograd, 2)
     header = ["Pairs", "Counting, s", "M pairs/s", "torch", "Ratio", "File to vectors, s"]
     speeds = f"{rate / 1e6:.1f}", f"{peer_rate / 1e6:.2f}", f"{rate / peer_rate:.0f}x"
-    row = f"{trainer.items:,}", f"{counting:.1f}", *speeds, f"{whole:.1f}"
+    row = f"{len(pairs[0]):,}", f"{counting:.1f}", *speeds, f"{whole:.1f}"
     table(f"GloVe, five epochs of {len(corpus.ids):,} words", header, [row])
 
 

@@ -60,18 +60,11 @@ def time_machine() -> Finding:
     )
 
 
-def fonts() -> Finding:
-    from helpers.plots import FONT_HINT, chinese_font
-
-    font = chinese_font()
-    return ("ok", f"Chinese font: {font}") if font else ("note", FONT_HINT)
-
-
 def checks() -> Iterator[tuple[str, Callable[[], Finding]]]:
     for requirement in map(Requirement, metadata.requires("sequence-course") or []):
         if requirement.marker is None:  # the others belong to extras
             yield requirement.name, partial(package, requirement)
-    for check in (device, corpora, time_machine, fonts):
+    for check in (device, corpora, time_machine):
         yield check.__name__, check
 
 

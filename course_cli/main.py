@@ -51,7 +51,7 @@ def build_parser() -> argparse.ArgumentParser:
     lab.add_argument("--port", help="as in jupyter lab")  # or its value would be taken for DIR
     lab.add_argument("--ip", help="as in jupyter lab")
 
-    commands.add_parser("doctor", help="check versions, device, data and fonts")
+    commands.add_parser("doctor", help="check versions, device and data")
 
     assign = commands.add_parser("assign", help="write the student copy of an assignment")
     grade = commands.add_parser("grade", help="grade a folder of submissions")

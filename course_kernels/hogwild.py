@@ -11,6 +11,12 @@ import numpy as np
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def default_threads() -> int:
+    """Every core, unless OMP_NUM_THREADS allows fewer, as a shared server may."""
+    allowed = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    return min(CORES, int(allowed) or CORES) if allowed.isdecimal() else CORES
+
+
 class Trainer(Protocol):
     """An epoch is `items` words or pairs, of which a thread takes `job` at once."""
 

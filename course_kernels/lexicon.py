@@ -1,11 +1,46 @@
 """Numbering the words of a text with a compiled hash table."""
 
+from array import array
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from itertools import count
+
 import numpy as np
 
 from course_kernels.compiler import compiled
 
 NEWLINE, SPACE = ord("\n"), ord(" ")
 END_OF_LINE = -1
+# Each word's number, with END_OF_LINE after each sentence; each number's count; and their words.
+Numbered = tuple[np.ndarray, np.ndarray, Callable[[np.ndarray], list[str]]]
+
+
+def number_words(pieces: Iterable[str]) -> Numbered:
+    """Number the words of a text in which only spaces and newlines stand between them."""
+    lexicon, numbers = Lexicon(), bytearray()  # a bytearray grows without copying
+    for piece in pieces:
+        numbers += lexicon.number(piece).data
+    return np.frombuffer(numbers, np.int32), lexicon.counts[: lexicon.size], lexicon.spell
+
+
+def number_token_lists(sentences: Iterable[list[str]]) -> Numbered:
+    """The same for tokens, which may hold any character."""
+    met: dict[str, int] = defaultdict(count().__next__)
+    found = array("i")
+    for sentence in sentences:
+        found.extend(map(met.__getitem__, sentence))
+        found.append(END_OF_LINE)
+    numbers, words = np.frombuffer(found, np.int32), list(met)
+    counts = np.zeros(len(words) + 1, np.int64)  # END_OF_LINE is counted in the last place
+    np.add.at(counts, numbers, 1)
+    return numbers, counts[:-1], lambda chosen: [str(words[i]) for i in chosen.tolist()]
+
+
+def renumber(numbers: np.ndarray, final_id: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Swap in the final ids, in place, and drop words whose id is -1. Returns ids and starts."""
+    starts = np.zeros(_count_lines(numbers) + 1, np.int64)
+    sentences = _renumber(numbers, final_id, starts)
+    return numbers[: starts[sentences]], starts[: sentences + 1]
 
 
 class Lexicon:
@@ -96,7 +131,15 @@ def _scan_words(
 
 
 @compiled
-def renumber(ids: np.ndarray, final_id: np.ndarray, starts: np.ndarray) -> int:
+def _count_lines(numbers: np.ndarray) -> int:
+    lines = 0
+    for number in numbers:
+        lines += number == END_OF_LINE
+    return lines
+
+
+@compiled
+def _renumber(ids: np.ndarray, final_id: np.ndarray, starts: np.ndarray) -> int:
     """Swap in the final ids and close up the gaps, in place. Returns the number of sentences."""
     kept, sentences, blank = 0, 0, True
     for number in ids:

@@ -44,6 +44,17 @@ class Word2VecTrainer:
         return as_matrix(self.inputs, self.dim)
 
 
+def rate_scale(sampler: Sampler) -> float:
+    """A factor for the learning rate: 1 at the default settings, less where a step would overshoot.
+
+    One step sums over a whole window and its noise words. That sum is larger when they are many,
+    and much larger when the vocabulary is so small that the noise words repeat.
+    """
+    pairs = sampler.window * (1 + sampler.negatives)
+    pairs_on_one_row = sampler.window * (1 + sampler.negatives * sampler.noise.max())
+    return min(1.0, (30 / pairs) ** 0.5, 15 / float(pairs_on_one_row))
+
+
 def has_nvidia_driver() -> bool:
     """Could Triton run here? This takes no time, where importing torch to ask takes seconds."""
     try:

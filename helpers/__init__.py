@@ -6,13 +6,21 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from helpers.embeddings.train import train_word_vectors
     from helpers.embeddings.vectors import WordVectors
+    from helpers.history import Interrupted
     from helpers.sequence.language_model import LanguageModel
     from helpers.sequence.train import train_language_model
 
-__all__ = ["LanguageModel", "WordVectors", "train_language_model", "train_word_vectors"]
+__all__ = [
+    "Interrupted",
+    "LanguageModel",
+    "WordVectors",
+    "train_language_model",
+    "train_word_vectors",
+]
 
 # Each name is imported on first use, so that looking up word vectors does not wait for torch.
 _HOMES = {
+    "Interrupted": "history",
     "LanguageModel": "sequence.language_model",
     "WordVectors": "embeddings.vectors",
     "train_language_model": "sequence.train",

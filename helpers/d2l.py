@@ -13,7 +13,7 @@ import torch
 from IPython import get_ipython
 from matplotlib_inline.backend_inline import set_matplotlib_formats
 
-from helpers import datasets
+from helpers import datasets, plots  # noqa: F401  (importing plots brings the Chinese font)
 from helpers.devices import choose_device
 from helpers.files import atomic_write
 

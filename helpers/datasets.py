@@ -1,16 +1,19 @@
-"""Named corpora and a user's own files, as text."""
+"""The corpora that come with the course, and the one way in for them and for any other text."""
 
 import lzma
 import os
+import re
 import warnings
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from os.path import expanduser
 from pathlib import Path
+from typing import Any
 
-from helpers.files import read_blocks
+from helpers.sources import Part, Source, peek, stream
 
-Source = str | Path | list[str]  # a name from CORPORA, the path of a text file, or lines
+MAX_TEXT = 10**9  # bytes or characters held in memory at once
 
 _PACKAGE = Path(__file__).parent
 # A wheel carries the data inside the package; a checkout keeps it next door.
@@ -89,30 +92,37 @@ CORPORA: dict[str, Callable[[], str]] = {
 ALREADY_SPLIT = {"ptb", "ptb_valid", "ptb_test"}
 
 
-def text_blocks(source: Source) -> Iterator[str]:
-    """Yield a corpus in pieces, so that a large file is never in memory all at once.
-
-    A piece may end anywhere, even in the middle of a word.
-    """
+def read_parts(source: Source, limit: int, **reading: Any) -> Iterator[Part]:
+    """Yield any source a part at a time. For files, `reading` may give `column` and `encoding`."""
     if isinstance(source, str) and source in CORPORA:
-        yield CORPORA[source]()
-        return
-    if isinstance(source, list):
-        yield "\n".join(source)
-        return
-    path = Path(source).expanduser()
-    if not os.path.exists(path):
+        return iter([CORPORA[source]()])
+    if isinstance(source, str) and not (os.path.exists(expanduser(source)) or ".zip" in source):
         raise FileNotFoundError(
-            f"{str(source)[:200]!r} is neither a file nor a corpus ({', '.join(CORPORA)})"
+            f"{source[:200]!r} is neither a file nor a corpus ({', '.join(CORPORA)}). "
+            "To give the text itself, put it in a list"
         )
-    blank = True
-    for block in read_blocks(path):
-        blank = blank and not block.strip()
-        yield block
-    if blank:
-        raise ValueError(f"{path} is empty")
+    return stream(source, limit, **reading)
 
 
-def read_text(source: Source) -> str:
-    """Return the whole of a named corpus or of a text file."""
-    return "".join(text_blocks(source))
+def read_whole(source: Source, limit: int = MAX_TEXT, **reading: Any) -> Sequence[str]:
+    """A source as one string; or its token lists as one list, with a line break after each."""
+    (first,), parts = peek(read_parts(source, limit, **reading), 1)
+    if isinstance(first, str):
+        return "".join(parts)
+    return [token for sentence in parts for token in [*sentence, "\n"]]
+
+
+def as_text(whole: Sequence[str]) -> str:
+    """A string as it is, or tokens with spaces between them."""
+    return whole if isinstance(whole, str) else re.sub(" ?\n ?", "\n", " ".join(whole))
+
+
+def read_text(source: Source, **reading: Any) -> str:
+    """The whole of a named corpus, of files, of one `column` of a table, or of lines in memory."""
+    return as_text(read_whole(source, **reading))
+
+
+def read_passage(text: Source, **reading: Any) -> Sequence[str]:
+    """`read_whole` for scoring, where a string is the text itself unless it is a file's name."""
+    is_text = isinstance(text, str) and not (os.path.isfile(text) and Path(text).suffix)
+    return str(text) if is_text else read_whole(text, **reading)

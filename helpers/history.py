@@ -2,14 +2,39 @@
 
 import math
 import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Self
+from numbers import Integral
+from typing import Any
 
 from tqdm.auto import tqdm
 
 
 class Diverged(FloatingPointError):
     """The loss is no longer a finite number."""
+
+
+class Interrupted(KeyboardInterrupt):
+    """Training was stopped by hand. `model` is the model, or the word vectors, as they stood."""
+
+    latest: "Interrupted"  # a notebook needs a way to reach it after the cell has ended
+
+    def __init__(self, model: Any) -> None:
+        super().__init__(
+            "Training was stopped, and this exception's `model` holds the result so far. To get it:"
+            "\n    from helpers import Interrupted\n    model = Interrupted.latest.model"
+        )
+        self.model, Interrupted.latest = model, self
+
+
+@contextmanager
+def keep_if_interrupted(result: Callable[[], Any]) -> Iterator[None]:
+    """Ctrl-C still stops the caller, but takes the `result()` so far along with it."""
+    try:
+        yield
+    except KeyboardInterrupt:
+        raise Interrupted(result()) from None
 
 
 @dataclass
@@ -27,12 +52,24 @@ class History:
     def items_per_second(self) -> list[float]:
         return [items / seconds for items, seconds in zip(self.items, self.seconds, strict=True)]
 
+    def __add__(self, later: "History") -> "History":
+        return History(**{name: values + vars(later)[name] for name, values in vars(self).items()})
+
 
 def require_positive(**settings: float) -> None:
     """Refuse, by name, a size or a count that is not above zero."""
     for name, value in settings.items():
         if not value > 0:
             raise ValueError(f"{name} must be above 0, not {value!r}")
+
+
+def require_counts(**settings: tuple[int, float]) -> None:
+    """The same for whole numbers that have a limit. Give each as (value, limit)."""
+    for name, (value, limit) in settings.items():
+        if not isinstance(value, Integral):
+            raise TypeError(f"{name} must be a whole number, not {value!r}")
+        if not 0 < value <= limit:
+            raise ValueError(f"{name} must be from 1 to the limit of {limit:,}, not {value:,}")
 
 
 class Monitor:
@@ -43,12 +80,6 @@ class Monitor:
         layout = "{percentage:3.0f}%|{bar}| epoch {n:.1f}/{total} [{elapsed}<{remaining}{postfix}]"
         self.bar = tqdm(total=epochs, bar_format=layout, leave=False, disable=not progress)
         self.history = History()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *error: object) -> None:
-        self.bar.close()
 
     def start_epoch(self) -> None:
         self.began = time.perf_counter()

@@ -1,49 +1,41 @@
 """The course's figures: one style, and the plots that several lessons share."""
 
 import logging
-import re
-import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import matplotlib.pyplot as plt
+import noto_cjk_sans_otc
 import numpy as np
 from IPython import get_ipython
 from IPython.display import DisplayHandle, display
 from matplotlib import font_manager
 from matplotlib.axes import Axes
-from matplotlib.text import Text
+from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
+from helpers.embeddings.vectors import WordVectors, unit
 from helpers.history import History
-from helpers.text import HAN
 
 # Okabe and Ito's palette: readers with colour blindness can tell these apart.
 COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"]
 GREY = "#777777"
-CHINESE_FONTS = r"CJK|Source Han|WenQuanYi|PingFang|Heiti|Hiragino Sans GB|YaHei|JhengHei|SimHei"
-FONT_HINT = (
-    "Chinese labels need a font such as Noto Sans CJK. Install one, delete the fontlist file "
-    "from the folder that matplotlib.get_cachedir() names, and restart the kernel."
-)
+CHINESE_FONT = "Noto Sans CJK SC"  # SC: the Simplified forms
 
-
-def chinese_font() -> str | None:
-    """The name of an installed font that has Chinese characters, if there is one."""
-    names = sorted({font.name for font in font_manager.fontManager.ttflist})
-    return next((name for name in names if re.search(CHINESE_FONTS, name)), None)
+# From here on, any figure falls back on this font for characters that its own font lacks.
+font_manager.fontManager.addfont(str(noto_cjk_sans_otc.FONT_PATH))
+plt.rcParams["font.family"] = [*plt.rcParams["font.family"], CHINESE_FONT]
 
 
 def use_style() -> None:
     """Give every later figure the course's look."""
-    font = chinese_font()
     plt.rcParams.update(
         {
             "figure.figsize": (6, 3),
             "figure.dpi": 100,
             "figure.constrained_layout.use": True,
             "font.size": 9,
-            "font.family": ["DejaVu Sans", font] if font else ["DejaVu Sans"],
+            "font.family": ["DejaVu Sans", CHINESE_FONT],
             "axes.prop_cycle": plt.cycler(color=COLOURS),
             "axes.spines.top": False,
             "axes.spines.right": False,
@@ -51,17 +43,10 @@ def use_style() -> None:
             "legend.frameon": False,
         }
     )
-    if font is None:  # one hint from show(), in place of a warning for every character
-        warnings.filterwarnings("ignore", message=r"Glyph \d+ .*missing from")
     logging.getLogger("matplotlib.font_manager").setLevel("ERROR")
 
 
 def show() -> None:
-    """Show the current figure, with a hint if it needs a Chinese font and there is none."""
-    if chinese_font() is None:
-        plt.gcf().draw_without_rendering()  # tick labels are filled in only when drawn
-        if any(re.search(HAN, text.get_text()) for text in plt.gcf().findobj(Text)):
-            print(FONT_HINT)
     plt.show()
 
 
@@ -125,6 +110,43 @@ def heatmap(
     ax.set(xlabel=xlabel, ylabel=ylabel)
     if scale:
         ax.figure.colorbar(drawn, ax=ax, label=scale)
+    return ax
+
+
+def word_map(
+    vectors: WordVectors, words: Iterable[str] | Mapping[str, Iterable[str]], ax: Axes | None = None
+) -> Axes:
+    """Draw words along the two directions in which they differ most. A dict gives named groups."""
+    import textalloc
+
+    named = words.items() if isinstance(words, Mapping) else [("", words)]
+    groups = {name: w.split() if isinstance(w, str) else list(w) for name, w in named}
+    labels = [word for group in groups.values() for word in group]
+    if len(set(labels)) < 2:
+        raise ValueError("A map needs two different words or more")
+    directions = unit(np.array([vectors[word] for word in labels]))  # (words, dim)
+    centred = directions - directions.mean(axis=0)
+    components = np.linalg.svd(centred, full_matrices=False).Vh[:2]  # (2, dim)
+    x, y = np.resize(components, (2, vectors.dim)) @ centred.T
+
+    ax = ax or plt.subplots(figsize=(7.5, 5))[1]
+    shades = {name: COLOURS[index % len(COLOURS)] for index, name in enumerate(groups)}
+    colours = [shades[name] for name, group in groups.items() for _ in group]
+    ax.scatter(x, y, s=16, c=colours, zorder=3)
+    ax.margins(0.12)
+    ax.set(xlabel="first principal component", ylabel="second principal component")
+    if isinstance(words, Mapping):
+        dots = [Line2D([], [], color=shade, marker="o", ms=4, ls="") for shade in shades.values()]
+        ax.legend(dots, list(groups), loc="lower center", bbox_to_anchor=(0.5, 1), ncols=6)
+    ax.figure.canvas.draw()  # settle the layout, so that the labels are measured at their real size
+    look: dict[str, Any] = {
+        "textsize": 9,
+        "textcolor": colours,
+        "linecolor": "#cccccc",
+        "linewidth": 0.6,
+    }
+    plain = [label.replace("$", r"\$") for label in labels]  # or two of them would open a formula
+    textalloc.allocate(ax, x, y, plain, x_scatter=x, y_scatter=y, max_distance=0.4, **look)
     return ax
 
 

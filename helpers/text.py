@@ -1,41 +1,90 @@
 """From text to tokens, and from tokens to ids."""
 
+import difflib
 import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cache, partial
 from typing import Any, TypeVar
 
 import numpy as np
+import regex
+
+from course_kernels.characters import translate
 
 UNKNOWN = "<unk>"
 HAN = "[\u3400-\u9fff\U00020000-\U0003ffff]"  # Chinese characters
+PIECE = 2**17  # characters worked on at a time
+# Soft hyphens, joiners, direction marks and the like, and the stroke that stretches Arabic words.
+INVISIBLE = regex.compile(r"[\p{Default_Ignorable_Code_Point}\u0640]")
+# Thai, Khmer and their neighbours do use an invisible character, to show where a word ends.
+INVISIBLE_SPACE = regex.compile(r"(?<=\p{Line_Break=SA})\u200b")
 Tokens = TypeVar("Tokens", bound=Sequence)
 
 
-def _blank_out(text: str, keep: str) -> str:
+def pieces(blocks: Iterable[str], size: int = PIECE) -> Iterator[str]:
+    """Cut a text anew at the ends of lines; a very long line is cut between words or clauses."""
+    waiting: list[str] = []
+    length = 0
+    for block in blocks:
+        waiting.append(block)
+        length += len(block)
+        if length > size:
+            text, start = "".join(waiting), 0
+            while len(text) - start > size:
+                ends = (text.rfind(mark, start, start + size) + 1 for mark in "\n \t。，、,.")
+                end = next(filter(None, ends), start + size)
+                yield text[start:end]
+                start = end
+            waiting, length = [text[start:]], len(text) - start
+    yield "".join(waiting)
+
+
+@cache
+def _replacement(keep: str, fold: bool, character: str) -> str:
+    plain = unicodedata.normalize("NFKC", character).lower()
+    one_letter = len(plain) == 1 and plain.isalpha()  # such as the "⼈" that PDFs give for "人"
+    if fold and (character.isalpha() or character.isdecimal() or one_letter):
+        character = plain
+    if fold:
+        character = INVISIBLE.sub("", character)
+    return "".join(c if c == "\n" or unicodedata.category(c)[0] in keep else " " for c in character)
+
+
+def _blank_out(text: str, keep: str, fold: bool = True) -> str:
     """Lower-case a text, then put a space for each character outside the categories `keep`.
 
     Unicode's categories are L for letters, M for accents and N for digits. Newlines stay.
+    With `fold`, "ﬁ" becomes "fi" and "Ｇ" becomes "g", and invisible characters go.
     """
+    if fold and not text.isascii():
+        text = text.replace("İ", "i")  # `lower` would leave a loose dot after it
+        text = INVISIBLE_SPACE.sub(" ", text) if "\u200b" in text else text
     text = unicodedata.normalize("NFC", text.lower())  # "e" + accent becomes the one letter "é"
-    if text.isascii():
-        return text.translate({code: _kept(code, keep) for code in range(128)})
-    codes = np.frombuffer(text.encode("utf-32-le"), np.uint32)  # each character's number
-    table = np.zeros(codes.max() + 1, np.uint32)
-    table[codes] = 1
-    for code in np.flatnonzero(table):  # each distinct character is judged once
-        table[code] = _kept(int(code), keep)
-    return table[codes].tobytes().decode("utf-32-le")
+    return unicodedata.normalize("NFC", translate(text, partial(_replacement, keep, fold)))
 
 
-def _kept(code: int, keep: str) -> int:
-    return code if chr(code) == "\n" or unicodedata.category(chr(code))[0] in keep else ord(" ")
-
-
-def clean(text: str) -> str:
+def clean(text: str, fold: bool = True) -> str:
     """Keep lower-case letters of any script, with one space wherever anything else stood."""
-    return " ".join(_blank_out(text, keep="LM").split())
+    text = "".join(_blank_out(piece, "LM", fold).replace("\n", " ") for piece in pieces([text]))
+    while "  " in text:
+        text = text.replace("  ", " ")
+    return text.strip()
+
+
+def as_read(text: str, letters_only: bool, fold: bool = True) -> str:
+    """Text as a language model reads it: letters and spaces, or every character as written."""
+    if letters_only:
+        return clean(text, fold)
+    return unicodedata.normalize("NFC", text).replace("\r\n", "\n")
+
+
+def segment(chinese: str) -> list[str]:
+    """Cut a run of Chinese characters into words."""
+    import rjieba
+
+    return rjieba.cut(chinese)
 
 
 def space_words(text: str) -> str:
@@ -47,21 +96,20 @@ def space_words(text: str) -> str:
     spaced = _blank_out(text, keep="LMN")
     if spaced.isascii() or not re.search(HAN, spaced):
         return spaced
-    import rjieba
 
-    def segment(run: re.Match[str]) -> str:
-        return f" {' '.join(rjieba.cut(run[0]))} "
+    def cut(run: re.Match[str]) -> str:
+        return f" {' '.join(segment(run[0]))} "
 
     return "\n".join(
-        line if _has_word_spaces(original) else re.sub(f"{HAN}+", segment, line)
+        line if _has_word_spaces(original) else re.sub(f"{HAN}+", cut, line)
         for original, line in zip(text.split("\n"), spaced.split("\n"), strict=True)
     )
 
 
 def _has_word_spaces(line: str) -> bool:
     """Chinese words average under two characters; clauses set apart by spaces are longer."""
-    pieces = sum(bool(re.search(HAN, piece)) for piece in line.split())
-    return bool(re.search(rf"{HAN}\s+{HAN}", line)) and len(re.findall(HAN, line)) <= 3 * pieces
+    runs = sum(bool(re.search(HAN, run)) for run in line.split())
+    return bool(re.search(rf"{HAN}\s+{HAN}", line)) and len(re.findall(HAN, line)) <= 3 * runs
 
 
 def words(text: str) -> list[str]:
@@ -75,6 +123,15 @@ def split(tokens: Tokens, held_out: float = 0.1) -> tuple[Tokens, Tokens]:
         raise ValueError(f"held_out is a fraction between 0 and 1, not {held_out}")
     cut = int(len(tokens) * (1 - held_out))
     return tokens[:cut], tokens[cut:]  # type: ignore[return-value]
+
+
+def unknown_word(word: object, known: Iterable[str]) -> KeyError:
+    """The error for a word that is not in a vocabulary. It lists close spellings that are."""
+    typed = str(word).strip().lower()
+    alike = [w for w in map(str, known) if w.startswith(typed[:2]) or w.endswith(typed[-2:])]
+    spellings = ", ".join(map(repr, difflib.get_close_matches(typed, alike[:20_000])))
+    hint = f"; close spellings: {spellings}" if spellings else ""
+    return KeyError(f"{word!r} is not in the vocabulary{hint}")
 
 
 class Vocab:
@@ -108,7 +165,7 @@ class Vocab:
     def __getitem__(self, token: str) -> int:
         """The id of a token that is in the vocabulary. Any other is an error."""
         if token not in self.ids:
-            raise KeyError(f"{token!r} is not in the vocabulary")
+            raise unknown_word(token, self.tokens)
         return self.ids[token]
 
     def __repr__(self) -> str:

@@ -72,7 +72,8 @@ def fit(
     """
     plain_step = partial(train_step, losses=losses, clip=clip, max_norm=max_norm)
     step = tuned_step(plain_step, optimizer, replay)
-    with _Log(epochs, progress) as log, _scheduled(optimizer, schedule) as set_learning_rate:
+    log = _Log(epochs, progress)
+    with log.bar, _scheduled(optimizer, schedule) as set_learning_rate:
         for epoch in range(epochs):
             for fraction, batch in log.epoch(batches):
                 set_learning_rate((epoch + fraction) / epochs)

@@ -10,7 +10,7 @@ from hatchling.builders.wheel import WheelBuilder
 from jupyterlab.labapp import LabApp
 
 from course_cli import main as cli
-from helpers import datasets, plots
+from helpers import datasets
 
 
 @pytest.fixture
@@ -57,12 +57,11 @@ def test_doctor_names_each_fault_with_its_remedy(capsys, monkeypatch, tmp_path):
     monkeypatch.setenv("COURSE_DEVICE", "abacus")
     monkeypatch.setenv("COURSE_DATA", str(tmp_path))
     monkeypatch.setattr(datasets, "DATA", tmp_path)
-    monkeypatch.setattr(plots, "chinese_font", lambda: None)
     assert cli.main(["doctor"]) == 1
     report = capsys.readouterr().out
     for remedy in ['install "torch>=', "COURSE_DEVICE to", "Install the course", "timemachine.txt"]:
         assert remedy in report
-    assert report.count("FAULT") == 3 and "Noto Sans CJK" in report
+    assert report.count("FAULT") == 3
 
 
 @pytest.mark.slow

@@ -1,5 +1,6 @@
 import unicodedata
 from collections import Counter
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -8,7 +9,7 @@ import pytest
 from helpers import files
 from helpers.embeddings import corpus as corpus_module
 from helpers.embeddings.corpus import read_corpus
-from helpers.text import Vocab, words
+from helpers.text import Vocab, pieces, words
 
 FRENCH = "Le café est très bon, dit l'élève.\nÀ côté, le maître préfère le thé!\n" * 20
 
@@ -43,7 +44,9 @@ def test_lines_are_sentences_and_rare_words_are_dropped(read):
 @pytest.mark.parametrize("separator", ["\n", " "], ids=["lines", "one line"])
 def test_agrees_with_plain_python_wherever_the_text_is_cut(read, monkeypatch, separator):
     monkeypatch.setattr(files, "BLOCK", 1002)
-    monkeypatch.setattr(corpus_module, "PIECE", 50)  # so that the table has to grow many times
+    monkeypatch.setattr(
+        corpus_module, "pieces", partial(pieces, size=50)
+    )  # so that the table has to grow many times
     rng = np.random.default_rng(0)
     lengths = rng.integers(1, 12, size=(400, 9))
     lines = [" ".join("".join(rng.choice(list("abЖé1"), n)) for n in row) for row in lengths]
@@ -73,7 +76,7 @@ def test_however_a_text_is_saved_it_gives_the_same_corpus(read, text, encoding):
 
 
 def test_unspaced_chinese_is_segmented_even_on_one_long_line(read, monkeypatch):
-    monkeypatch.setattr(corpus_module, "PIECE", 50)
+    monkeypatch.setattr(corpus_module, "pieces", partial(pieces, size=50))
     assert sentences(read("我们喜欢学习语言。" * 40)) == [["我们", "喜欢", "学习", "语言"] * 40]
 
 
@@ -88,6 +91,6 @@ def test_nothing_to_read_is_one_clear_error(read):
 
 def test_a_file_over_the_limit_is_refused_unread(read, monkeypatch):
     monkeypatch.setattr(corpus_module, "MAX_BYTES", 10)
-    monkeypatch.delattr(corpus_module, "text_blocks")
+    monkeypatch.delattr("helpers.sources.read_blocks")
     with pytest.raises(ValueError, match="over the limit"):
         read("eleven long")

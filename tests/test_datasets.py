@@ -57,10 +57,11 @@ def test_a_file_of_many_blocks_is_read_whole(encoding, start, tmp_path, monkeypa
     [
         (b"", "is empty"),
         (b"\xef\xbb\xbf \r\n", "is empty"),
-        (b"%PDF-1.4\n1 0 obj << /Type /Catalog >> endobj", "is a PDF"),
-        (b"PK\x03\x04word/document.xml", "zip or Word"),
+        (b"%PDF-1.4\n1 0 obj << /Type /Catalog >> endobj", "application/pdf"),
+        (b"PK\x03\x04word/document.xml", "application/zip"),
+        (b"{\\rtf1\\ansi hello}", "RTF"),
         ("Alice’s café, Bob’s tea’".encode()[:-1], "damaged"),
-        (bytes(range(256)) * 20, "not text"),
+        (bytes(range(256)) * 20, "not plain text"),
     ],
 )
 def test_what_is_not_a_text_is_refused_by_cause(contents, message, tmp_path):
@@ -69,8 +70,8 @@ def test_what_is_not_a_text_is_refused_by_cause(contents, message, tmp_path):
         read_text(tmp_path / "book.txt")
 
 
-def test_a_folder_and_a_misspelt_name_are_explained(tmp_path):
-    with pytest.raises(IsADirectoryError, match="is a folder"):
+def test_an_empty_folder_and_a_misspelt_name_are_explained(tmp_path):
+    with pytest.raises(ValueError, match="is empty"):
         read_text(tmp_path)
     with pytest.raises(FileNotFoundError, match="persuasion"):
         read_text("persausion")

@@ -13,7 +13,7 @@ from course_kernels.glove import adagrad_steps
 from course_kernels.rows import as_matrix, as_rows
 from helpers.embeddings import glove
 from helpers.embeddings.corpus import Corpus, read_corpus
-from helpers.embeddings.models import CBOW, SkipGram, masked_loss
+from helpers.embeddings.models import SkipGram, masked_loss
 from helpers.embeddings.word2vec import corpus_sampler
 from helpers.text import Vocab
 
@@ -25,6 +25,13 @@ ONE_WINDOW = Draws(
     np.int32([[0, 1], [1, 2], [0, 4], [3, 4]]),
 )
 NEAR, TARGETS = torch.tensor([1, 2, 1]), torch.tensor([[3, 5, 5, 1]])
+
+
+class CBOW(SkipGram):
+    """Scores targets against the mean of a bag of input vectors."""
+
+    def forward(self, bags, targets):
+        return torch.einsum("bd,btd->bt", self.centre(bags).mean(dim=1), self.context(targets))
 
 
 def summed_loss(logits):
@@ -62,8 +69,8 @@ def test_skipgram_takes_autograds_step(dim):
 
 def test_cbow_gives_each_context_word_the_whole_step():
     model = small(CBOW, 100)
-    loss = summed_loss(model(NEAR[None], torch.ones(1, 3), TARGETS))
-    tables = model.context.weight, model.centre.weight
+    loss = summed_loss(model(NEAR[None], TARGETS))
+    tables = model.centre.weight, model.context.weight
     assert_same_update(kernel.cbow, ONE_WINDOW, tables, loss, predictions=1, bag=3)
 
 
@@ -72,8 +79,8 @@ def test_fasttext_is_cbow_over_a_words_pieces():
     draws = Draws(np.int32([[0, 3, 4], [1, 0, 0], [2, 5, 6]]), np.int32([[0, 1], [0, 3], [2, 3]]))
     pieces, starts = np.int32([0, 7, 1, 7, 8, 8, 2]), np.array([0, 2, 6, 7])
     bags, targets = torch.tensor([[1, 7, 8, 8]] * 2), torch.tensor(draws.words[::2])
-    loss = summed_loss(model(bags, torch.ones(2, 4), targets))
-    tables = model.context.weight, model.centre.weight
+    loss = summed_loss(model(bags, targets))
+    tables = model.centre.weight, model.context.weight
     assert_same_update(kernel.fasttext, draws, tables, loss, 2, bag=4, extra=(pieces, starts))
 
 

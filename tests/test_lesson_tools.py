@@ -1,10 +1,6 @@
-import warnings
-
 import matplotlib
-import matplotlib.pyplot as plt
 import pytest
 
-from helpers import plots
 from helpers.classroom.exercises import close, exercise, expect
 
 matplotlib.use("Agg")
@@ -41,14 +37,3 @@ def test_confirm_fails_on_a_wrong_solution_or_a_toothless_check():
         check_double.confirm(lambda x: x * x)
     with pytest.raises(AssertionError, match="mistake 1"):
         check_double.confirm(lambda x: 2 * x, mistakes=[lambda x: x + x])
-
-
-def test_chinese_labels_without_a_font_get_one_hint_and_no_warnings(monkeypatch, capsys):
-    monkeypatch.setattr(plots, "chinese_font", lambda: None)
-    monkeypatch.setattr(plt, "show", lambda: plt.gcf().canvas.draw())
-    with matplotlib.rc_context(), warnings.catch_warnings(action="error"):
-        plots.use_style()
-        plots.bars({"春": 2, "月": 1}, "count")
-        plots.show()
-    plt.close("all")
-    assert capsys.readouterr().out == plots.FONT_HINT + "\n"

@@ -69,7 +69,7 @@ def test_a_character_seen_only_at_the_start_is_known():
 
 def test_scores_are_a_distribution_over_whole_continuations():
     model = KneserNey("abbabaab", order=3)
-    texts = ["a" + "".join(rest) for rest in product("ab?", repeat=4)]
+    texts = ["a" + "".join(rest) for rest in product("abz", repeat=4)]
     assert sum(2 ** (-4 * model.bits_per_character(t)) for t in texts) == pytest.approx(1)
 
 

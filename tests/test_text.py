@@ -100,3 +100,30 @@ def test_split_holds_out_the_end():
     assert split("abcdefghij") == ("abcdefghi", "j")
     with pytest.raises(ValueError, match="fraction"):
         split("abc", held_out=10)
+
+
+@pytest.mark.parametrize(
+    ("typed", "plain"),
+    [
+        ("infor\u00admation", "information"),
+        ("infor\u200bmation", "information"),
+        ("ＧＤＰ", "gdp"),
+        ("ﬁnal", "final"),
+        ("𝐁𝐨𝐥𝐝", "bold"),
+        ("İstanbul", "istanbul"),
+        ("ΛΌΓΟΣ", "λόγος"),
+        ("می\u200cخواهم", "میخواهم"),
+        ("\u200fكتـــاب", "كتاب"),
+        ("ｶﾞｽ", "ガス"),
+        ("\u2f08\ufe00", "人"),
+        ("Java™", "java"),
+        ("ภาษา\u200bไทย", "ภาษา ไทย"),
+    ],
+)
+def test_a_word_has_one_form_however_it_was_typed(typed, plain):
+    assert clean(typed) == plain and words(typed) == plain.split()
+
+
+def test_a_token_that_is_missing_points_to_its_lower_case():
+    with pytest.raises(KeyError, match="close spellings: 'intel'"):
+        Vocab(["intel", "chip"])["Intel"]

@@ -63,7 +63,7 @@ def test_the_last_tenth_of_a_file_is_never_learned(tmp_path):
         ({"dropout": 1.0}, "dropout"),
         ({"learning_rate": 0}, "learning_rate"),
         ({"weight_decay": -1}, "weight_decay"),
-        ({"source": ["too short"]}, "shorter than one batch"),
+        ({"source": ["far too short to learn anything from"]}, "shorter than one batch"),
         ({"source": ["1234"]}, "no letters"),
         ({"validation": 1.5}, "fraction"),
     ],

@@ -104,7 +104,7 @@ def test_a_text_with_no_pairs_is_refused(tmp_path, text):
     "setting",
     [{name: 0} for name in ("dim", "window", "negatives", "min_count", "epochs", "threads")]
     + [{"model": "bert"}, {"sample": -1}, {"dim": 2.5}, {"seed": -1}, {"device": "abacus"}]
-    + [{"window": 10**10}],
+    + [{"window": 10**10}, {"learning_rate": 0}, {"ngram_lengths": (4, 2)}],
     ids=str,
 )
 def test_a_bad_setting_is_named_before_anything_is_read(setting):
@@ -162,3 +162,31 @@ assert vectors.most_similar("cat", k=1)[0][0] in {TOPICS[0]}
 """
     environment = os.environ | {"NUMBA_CPU_NAME": "generic"}
     subprocess.run([sys.executable, "-c", code], env=environment, check=True)
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_the_learning_rate_can_be_chosen(topics, model):
+    slow, usual = (train(topics, model, learning_rate=rate).history for rate in (1e-6, None))
+    assert slow.loss[-1] == pytest.approx(slow.loss[0], rel=0.01) and slow.loss[-1] > usual.loss[-1]
+
+
+def test_short_ngrams_give_a_new_chinese_word_a_vector():
+    lines = [["小猫", "小狗", "小马"] * 3, ["红色", "蓝色", "绿色"] * 3] * 300
+    with pytest.raises(KeyError):
+        train(lines, "fasttext")["紫色的"]
+    vectors = train(lines, "fasttext", ngram_lengths=(1, 2))
+    assert set(dict(vectors.most_similar("紫色的", 3))) == set(lines[1])
+
+
+def test_omp_num_threads_limits_the_threads(topics, monkeypatch):
+    learn, used = Word2VecTrainer.learn, set()
+
+    def spy(*arguments):
+        used.add(threading.current_thread().name)
+        return learn(*arguments)
+
+    monkeypatch.setattr(Word2VecTrainer, "learn", spy)
+    monkeypatch.setattr(Word2VecTrainer, "job", 100)
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    train(topics)
+    assert used == {"MainThread", "word-vectors_0"}

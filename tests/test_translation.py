@@ -106,7 +106,7 @@ def test_uniform_logits_cost_ln_10_a_token_however_wide_the_padding(width):
 
 
 def test_encoder_equals_torchs_bidirectional_lstm_on_packed_sentences():
-    encoder = Encoder(len(CODEC.chinese), hidden=8)
+    encoder = Encoder(len(CODEC.source_vocab), hidden=8)
     reference = nn.LSTM(8, 4, batch_first=True, bidirectional=True)
     leftwards = {f"{name}_reverse": w for name, w in encoder.leftwards.state_dict().items()}
     reference.load_state_dict(encoder.rightwards.state_dict() | leftwards)
@@ -140,7 +140,7 @@ def test_a_whole_target_and_token_by_token_give_the_same_logits(model):
 def test_translation_ends_and_holds_only_words_whatever_the_model_prefers(model):
     with torch.no_grad():
         model.output.bias[[UNK, PAD, BOS]] = 200
-        model.output.bias[CODEC.english["cat"]] = 100
+        model.output.bias[CODEC.target_vocab["cat"]] = 100
     outputs = translate(model, CODEC, ["", "Ω?"])
     assert [output.split() for output in outputs] == [["cat"] * 7, ["cat"] * 11]
     with torch.no_grad():
@@ -193,3 +193,42 @@ def test_every_reference_counts_and_a_missing_one_is_not_an_empty_one():
 def test_scoring_refuses_references_that_do_not_fit(outputs, accepted):
     with pytest.raises(ValueError, match="sentence"):
         score(outputs, accepted)
+
+
+@pytest.mark.parametrize(
+    ("header", "layout"),
+    [
+        ("", "{zh}\t{en}"),
+        ("", "{en}\t{zh}\tCC-BY 2.0 (France) Attribution: someone"),
+        ("id\t中文\tlang\t英文\n", "s17\t{zh}\teng\t{en}"),
+        ("english,chinese\n", '"{en}","{zh}"'),
+    ],
+)
+def test_a_table_of_ones_own_pairs_is_read_in_either_direction(tmp_path, header, layout):
+    path = tmp_path / "pairs.txt"
+    text = header + "\n".join(layout.format(zh=zh, en=en.capitalize()) for zh, en in PAIRS)
+    path.write_text(text, encoding="utf-8")
+    assert read_sentence_pairs(path) == PAIRS
+    assert read_sentence_pairs(path, into="chinese") == [pair[::-1] for pair in PAIRS]
+
+
+def test_columns_that_cannot_be_told_apart_are_asked_for(tmp_path):
+    path = tmp_path / "pairs.tsv"
+    path.write_text("繁体\t简体\ten\n貓。\t猫。\ta cat.\n", encoding="utf-8")
+    with pytest.raises(ValueError, match="columns="):
+        read_sentence_pairs(path)
+    assert read_sentence_pairs(path, columns=("简体", "en")) == PAIRS[:1]
+
+
+def test_english_into_chinese_trains_and_is_scored_by_characters():
+    swapped = [pair[::-1] for pair in PAIRS]
+    codec = Codec(swapped, min_count=1)
+    examples = codec.encode(swapped)
+    assert not any(UNK in source + target for source, target in examples)
+    with seeded(0):
+        model = Translator(codec, 32)
+        train_translator(model, examples, examples, QUICK_RECIPE._replace(epochs=60))
+    assert translate(model, codec, ENGLISH) == CHINESE
+    assert look_up(["dogs don't like you."], swapped) == [swapped[3]]
+    one_wrong = score(["我昨天在图书馆看见了她"], [["我昨天在图书馆看见了他"]])["BLEU"]
+    assert one_wrong == pytest.approx(100 * (7 / 11) ** (1 / 4))  # 10/11 * 9/10 * 8/9 * 7/8

@@ -1,5 +1,10 @@
 """Saving and loading word vectors, with gensim on the other side."""
 
+import bz2
+import gzip
+import lzma
+import zipfile
+
 import numpy as np
 import pytest
 from gensim.models import KeyedVectors
@@ -8,7 +13,6 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from helpers import WordVectors
-from helpers.embeddings import vector_files
 from helpers.embeddings.subwords import Subwords, ngram_rows
 
 NAMES = ["vectors.bin", "vectors.txt"]
@@ -63,6 +67,7 @@ def test_whatever_is_saved_comes_back_bit_for_bit(tmp_path_factory, data, name):
     assert same(WordVectors.load(path), words, matrix)
 
 
+@pytest.mark.filterwarnings("ignore:.*is not all utf-8")
 @seeded
 @given(st.data(), st.sampled_from(NAMES))
 def test_a_damaged_file_loads_or_raises_value_error(tmp_path_factory, data, name):
@@ -100,7 +105,8 @@ def test_text_longer_than_a_block(tmp_path):
 def test_oddities_of_published_files(tmp_path):
     text = "a 1 2\n. . . 3 4\n\x85 5 6\na 7 8\nb\t9\t10\nx\xa0y 11 12\n"
     words, matrix = ["a", ". . .", "\x85", "b", "x\xa0y"], [1, 2, 3, 4, 5, 6, 9, 10, 11, 12]
-    assert same(load(tmp_path, text), words, matrix)
+    with pytest.warns(UserWarning, match=r"repeats 1 words.*\['a'\]"):
+        assert same(load(tmp_path, text), words, matrix)
 
 
 def test_a_file_with_a_misleading_name(tmp_path):
@@ -122,7 +128,7 @@ def test_limit_reads_the_first_words(tmp_path, name):
         ("v.bin", b"5" + binary()[1:], "goes on after"),
         ("v.bin", b"99999999999999 300\n" + binary(), "first line is wrong"),
         ("v.bin", b"", "not word2vec's binary"),
-        ("v.bin.gz", b"\x1f\x8b", "unpack"),
+        ("v.bin.gz", b"\x1f\x8b", "cut short"),
         ("v.txt", "3 99999999999999\na 1\n", "first line is wrong"),
         ("v.txt", "0 0\n", "first line is wrong"),
         ("v.txt", "3" + TEXT[1:], "promises 3 words but holds 2"),
@@ -154,7 +160,7 @@ def test_an_interrupted_save_leaves_the_old_file(tmp_path, fasttext, monkeypatch
         raise OSError("disk full")
 
     (tmp_path / "v.txt").write_bytes(b"old")
-    monkeypatch.setattr(vector_files, "_write_subwords", fail)
+    monkeypatch.setattr(Subwords, "write", fail)
     with pytest.raises(OSError, match="disk full"):
         fasttext.save(tmp_path / "v.txt")
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"old"]
@@ -196,3 +202,62 @@ def test_a_name_that_load_would_refuse_is_not_saved(tmp_path):
     with pytest.raises(ValueError, match="uncompressed"):
         WordVectors(["a"], [[1.0]]).save(tmp_path / "vectors.txt.gz")
     assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("packer", [gzip, bz2, lzma])
+def test_compressed_files_load(tmp_path, name, packer):
+    WordVectors(WORDS, MATRIX).save(tmp_path / name)
+    packed = packer.compress((tmp_path / name).read_bytes())
+    ending = {gzip: ".gz", bz2: ".bz2", lzma: ".xz"}[packer]
+    assert same(load(tmp_path, packed, name + ending))
+    assert same(load(tmp_path, packed, name + ending, limit=2), WORDS[:2], MATRIX[:2])
+
+
+def test_a_zip_of_one_file_loads_and_one_of_several_says_how_to_choose(tmp_path):
+    path = tmp_path / "glove.zip"
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr("glove.1d.txt", "a 1\n")
+    assert same(WordVectors.load(path), ["a"], [1])
+    with zipfile.ZipFile(path, "a") as archive:
+        archive.writestr("glove.2d.txt", "a 1 2\n")
+    with pytest.raises(ValueError, match="Give the path of one") as error:
+        WordVectors.load(path)
+    assert [WordVectors.load(x.strip()).dim for x in str(error.value).splitlines()[1:]] == [1, 2]
+
+
+def test_a_gensim_pickle_is_named_and_never_opened(tmp_path):
+    KeyedVectors(3).save(str(tmp_path / "w2v.model"))
+    with pytest.raises(ValueError, match="pickle.*save_word2vec_format"):
+        WordVectors.load(tmp_path / "w2v.model")
+
+
+def raw_file(words, name):
+    """Row i is (i, 1), after a word given as bytes."""
+    rows = [np.float32([i, 1]).tobytes() if "bin" in name else b"%d 1" % i for i in range(9)]
+    return b"%d 2\n" % len(words) + b"".join(b"%b %b\n" % p for p in zip(words, rows, strict=False))
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_words_in_gbk(tmp_path, name):
+    words = ["中国", "北京", "上海"]
+    content = raw_file([word.encode("gbk") for word in words], name)
+    assert load(tmp_path, content, name).words == words
+    assert load(tmp_path, content, name, encoding="gbk").words == words
+
+
+@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("other", ["the", "北京"])
+def test_a_word_cut_inside_a_character_keeps_its_row(tmp_path, name, other):
+    words = [other.encode(), "中文".encode()[:-1], "中文".encode()[:-2]]
+    with pytest.warns(UserWarning, match="not all utf-8"):
+        vectors = load(tmp_path, raw_file(words, name), name)
+    assert same(vectors, [other, "中\\xe6\\x96", "中\\xe6"], [0, 1, 1, 1, 2, 1])
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_only_ascii_white_space_divides_and_a_byte_order_mark_can_be_a_word(tmp_path, name):
+    words = ["\ufeffthe", "the", "\ufeff", "a\xa0b", "\x85", "\u3000"]
+    WordVectors(words, MATRIX).save(tmp_path / name)
+    assert same(WordVectors.load(tmp_path / name), words)
+    assert load(tmp_path, "\ufeffthe 1\nthe 2\n").words == words[:2]

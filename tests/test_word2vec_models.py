@@ -8,13 +8,7 @@ import torch
 import torch.nn.functional as F
 
 from helpers.embeddings.corpus import read_corpus
-from helpers.embeddings.models import (
-    CBOW,
-    SkipGram,
-    masked_loss,
-    skip_gram_batches,
-    skip_gram_losses,
-)
+from helpers.embeddings.models import SkipGram, masked_loss, skip_gram_batches, skip_gram_losses
 from helpers.embeddings.sampling import keep_probability, noise_probability
 from helpers.training import fit
 
@@ -41,13 +35,6 @@ def test_skip_gram_losses_and_gradients_equal_a_loop_over_centres():
     both = skip_gram_losses(model, *batch), torch.stack(by_loop)
     torch.testing.assert_close(*both)
     torch.testing.assert_close(*(torch.autograd.grad(x.sum(), [*model.parameters()]) for x in both))
-
-
-def test_cbow_averages_only_the_real_context():
-    model = CBOW(9, 4)
-    logits = model(torch.tensor([[2, 5, 7]]), torch.tensor([[1, 0, 1]]), torch.tensor([[3, 4]]))
-    mean = model.context.weight[[2, 7]].mean(dim=0)
-    torch.testing.assert_close(logits[0], model.centre.weight[[3, 4]] @ mean)
 
 
 def test_each_epoch_draws_new_tokens_windows_and_noise_and_a_seed_repeats_them():

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import torch
 from gensim.models import KeyedVectors
 
 from helpers import WordVectors
@@ -13,6 +14,7 @@ from helpers.embeddings.evaluation import (
     score_pairs,
 )
 from helpers.embeddings.subwords import Subwords, ngram_rows
+from helpers.text import Vocab
 
 
 def as_gensim(vectors):
@@ -149,3 +151,66 @@ def test_a_users_own_test_files(tmp_path, encoding):
     for read in (read_pairs, read_analogies):
         with pytest.raises(ValueError, match="one two three"):
             read(path)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "old,new,1.5\ncat,dog,7\n",
+        "Word 1,Word 2,Human (mean)\nold,new,1.5\ncat,dog,7\n",
+        '"w1";"w2";"score"\r\n"old";"new";"1,5"\r\n"cat";"dog";"7"\r\n',
+        "word1 word2 rating\nold new 1.5\ncat  dog 7\n",
+    ],
+)
+def test_word_pairs_as_people_save_them(tmp_path, text):
+    (tmp_path / "pairs.txt").write_bytes(text.encode())
+    assert read_pairs(tmp_path / "pairs.txt") == [("old", "new", 1.5), ("cat", "dog", 7)]
+    vectors = WordVectors(["old", "new", "cat", "dog"], [[1, 0], [0, 1], [1, 1], [1, 2]])
+    assert score_pairs(vectors, str(tmp_path / "pairs.txt")).value == pytest.approx(1)
+
+
+@pytest.mark.parametrize("line", [1, 2])
+@pytest.mark.parametrize("rating", ["NaN", "inf", "7..5"])
+def test_a_rating_that_is_no_number_is_refused_by_line(tmp_path, line, rating):
+    lines = ["a b 1"] * 3
+    lines[line - 1] = f"a c {rating}"
+    (tmp_path / "pairs.txt").write_text("\n".join(lines))
+    with pytest.raises(ValueError, match=f"line {line}"):
+        read_pairs(tmp_path / "pairs.txt")
+
+
+def test_a_zero_vector_has_no_neighbours_and_without_takes_one_word():
+    vectors = WordVectors(["king", "queen", "pad"], [[1, 0], [1, 1], [0, 0]])
+    with pytest.raises(ValueError, match="not all zero"):
+        vectors.most_similar("pad")
+    assert vectors.nearest([1, 0], k=1, without="king")[0][0] == "queen"
+
+
+@pytest.fixture
+def with_subwords():
+    used, _, _ = ngram_rows(["chip", "ship"])
+    return WordVectors(["chip", "ship"], np.eye(2), Subwords(used, np.ones((len(used), 2), "f4")))
+
+
+def test_fasttext_points_a_capital_to_the_word_it_knows(with_subwords):
+    with pytest.raises(KeyError, match="close spellings: 'chip'"):
+        with_subwords.most_similar("Chip")
+
+
+def test_an_embedding_holds_a_copy_in_the_vocabularys_order(with_subwords):
+    layer = with_subwords.embedding(Vocab(["ship", "chips", "xyz", "chip"], reserved=["<chip>"]))
+    assert layer.weight.tolist() == [[0, 0], [0, 1], [1, 1], [0, 0], [1, 0]]
+    layer(torch.tensor([4])).sum().backward()
+    torch.optim.SGD(layer.parameters(), 1).step()
+    assert layer.weight[4].tolist() == [0, -1] and with_subwords["chip"].tolist() == [1, 0]
+    with pytest.raises(ValueError, match="None of"):
+        with_subwords.embedding(Vocab(["xyz"]))
+
+
+@pytest.mark.filterwarnings("ignore:The given NumPy array is not writable")
+def test_no_cosine_is_above_one_even_if_torch_writes_to_the_matrix():
+    vectors = WordVectors("abcd", np.tile(np.random.default_rng(3).normal(size=50), (4, 1)))
+    before = vectors.most_similar("a"), vectors["b"].tolist()
+    torch.from_numpy(vectors.matrix).mul_(5)
+    assert (vectors.most_similar("a"), vectors["b"].tolist()) == before
+    assert 0.999 < before[0][0][1] <= 1

@@ -8,8 +8,7 @@ from typing import NamedTuple
 from nbformat import NotebookNode
 
 from course_cli.grading.release import role
-
-CLUTTER = (".", "__MACOSX", "__pycache__", "Thumbs.db", "desktop.ini", "~$")
+from helpers.files import CLUTTER
 
 
 class Step(NamedTuple):

@@ -4,14 +4,17 @@ The rules are those of gensim's evaluators: case is ignored, and an item with a 
 `most_frequent` words of the vocabulary is skipped, so always read a score with its coverage.
 """
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from helpers.datasets import bundled, read_text
+from helpers.datasets import DATA, bundled, read_text
 from helpers.embeddings.vectors import WordVectors, unit
+from helpers.files import one_file
+from helpers.tables import read_rows
 
 Pair = tuple[str, str, float]  # two words, and how alike people found them
 Question = tuple[str, ...]  # a is to b as c is to d
@@ -36,24 +39,35 @@ class Score:
         return f"{self.value:.3f} {interval} on {self.answered:,} of {self.asked:,}"
 
 
-def read_pairs(path: str | Path | None = None) -> list[Pair]:
-    """WordSim-353, or a file of lines "word word rating" in which # opens a comment line."""
+def read_pairs(path: str | Path | None = None, encoding: str | None = None) -> list[Pair]:
+    """WordSim-353, or rows of "word word rating" with spaces or as CSV. # opens a comment line."""
+    file = one_file(path or DATA / "wordsim353.tsv")
+    rows = [row for row in read_rows(file, encoding) if not row[1][0].startswith("#")]
     pairs = []
-    for line in (bundled("wordsim353.tsv") if path is None else read_text(Path(path))).splitlines():
-        if line.strip() and not line.lstrip().startswith("#"):
-            try:
-                first, second, rating = line.split()
-                pairs.append((first, second, float(rating)))
-            except ValueError:
-                raise ValueError(f"In {path}, {line[:60]!r} is not 'word word rating'") from None
+    for line, cells in rows:
+        fields = cells[0].split() if len(cells) == 1 else [c.strip() for c in cells if c.strip()]
+        try:
+            first, second, text = fields
+            rating = float(text.replace(",", "."))
+        except ValueError:
+            if line == rows[0][0] and len(rows) > 1 and not any(map(str.isdigit, fields[-1])):
+                continue  # a header
+            rating = math.nan
+        if not math.isfinite(rating):
+            raise ValueError(
+                f"{file}, line {line}: {' '.join(fields):.60} is not 'word word rating'"
+            )
+        pairs.append((first, second, rating))
     return pairs
 
 
-def read_analogies(path: str | Path | None = None) -> dict[str, list[Question]]:
+def read_analogies(
+    path: str | Path | None = None, encoding: str | None = None
+) -> dict[str, list[Question]]:
     """Mikolov's questions by section, or a file of ": section" lines and lines of four words."""
     sections: dict[str, list[Question]] = {}
     name = "questions"
-    text = bundled("analogies.txt.xz") if path is None else read_text(Path(path))
+    text = bundled("analogies.txt.xz") if path is None else read_text(Path(path), encoding=encoding)
     for line in map(str.strip, text.splitlines()):
         if line.startswith(":"):
             name = line[1:].strip()
@@ -100,13 +114,17 @@ def _rows(ids: Mapping[str, int], items: Sequence[Sequence], width: int) -> np.n
 
 
 def score_pairs(
-    vectors: WordVectors, pairs: Sequence[Pair] | None = None, most_frequent: int = 300_000
+    vectors: WordVectors,
+    pairs: Sequence[Pair] | str | Path | None = None,
+    most_frequent: int = 300_000,
 ) -> Score:
     """Spearman's correlation between cosines and people's ratings; WordSim-353 by default."""
-    pairs = read_pairs() if pairs is None else pairs
+    pairs = read_pairs(pairs) if isinstance(pairs, str | Path | None) else pairs
+    if not np.isfinite([pair[2] for pair in pairs]).all():
+        raise ValueError("Every pair needs a rating that is a finite number")
     rows = _rows(_caseless_ids(vectors.words[:most_frequent]), pairs, width=2)
     known = np.flatnonzero((rows >= 0).all(axis=1))
-    first, second = unit(vectors.matrix[rows[known].T])  # each (known, dim)
+    first, second = vectors.units(rows[known].T)  # each (known, dim)
     cosines, ratings = (first * second).sum(axis=1), np.array([pair[2] for pair in pairs])[known]
     interval = bootstrap(lambda drawn: spearman(cosines[drawn], ratings[drawn]), len(known))
     return Score(spearman(cosines, ratings), *interval, len(known), len(pairs))
@@ -114,13 +132,13 @@ def score_pairs(
 
 def score_analogies(
     vectors: WordVectors,
-    sections: Mapping[str, Sequence[Question]] | None = None,
+    sections: Mapping[str, Sequence[Question]] | str | Path | None = None,
     most_frequent: int = 300_000,
 ) -> dict[str, Score]:
     """The share of analogies answered exactly, for each section and then as "total"."""
-    sections = read_analogies() if sections is None else sections
+    sections = read_analogies(sections) if isinstance(sections, str | Path | None) else sections
     words = vectors.words[:most_frequent]
-    ids, units = _caseless_ids(words), unit(vectors.matrix[:most_frequent])
+    ids, units = _caseless_ids(words), vectors.units(slice(most_frequent))
     stands_for = np.array([ids[word.upper()] for word in words])
     variants = np.flatnonzero(stands_for != np.arange(len(words)))  # "King", if "king" came first
     scores, marked = {}, [np.empty((0, 3), int)]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from course_kernels.glove import GloVeTrainer, count_pairs
+from course_kernels.glove import count_pairs
 from helpers.embeddings.corpus import Corpus
 from helpers.embeddings.vectors import WordVectors
 from helpers.history import require_positive
@@ -39,13 +39,16 @@ def weight(counts: np.ndarray) -> np.ndarray:
 class GloVe:
     """Minimises weight(X) * (v . u + b + c - log X)^2 over the pairs that occur, by AdaGrad."""
 
-    def __init__(self, corpus: Corpus, dim: int, window: int, rate: float, rng: Generator) -> None:
+    def __init__(self, corpus: Corpus, window: int, rng: Generator) -> None:
         self.words = corpus.vocab.tokens
-        pairs = cooccurrences(corpus, window)
-        order = rng.permutation(len(pairs.rows))
-        v_and_u = (rng.random((2 * len(self.words), dim), np.float32) - 0.5) / dim
-        self.trainer = GloVeTrainer([column[order] for column in pairs], v_and_u, weight, rate)
+        counted = cooccurrences(corpus, window)
+        order = rng.permutation(len(counted.rows))
+        self.pairs = [column[order] for column in counted]
 
-    def vectors(self) -> WordVectors:
-        v, u = np.split(self.trainer.weights(), 2)  # each word as a centre, and as context
+    def initial_weights(self, dim: int, rng: Generator) -> np.ndarray:
+        """Each word's v, as a centre; then each word's u, as context."""
+        return (rng.random((2 * len(self.words), dim), np.float32) - 0.5) / dim
+
+    def vectors(self, weights: np.ndarray) -> WordVectors:
+        v, u = np.split(weights, 2)
         return WordVectors(self.words, v + u)

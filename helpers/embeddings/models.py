@@ -1,4 +1,4 @@
-"""word2vec's two models in plain torch, with skip-gram's batches and loss."""
+"""Skip-gram in plain torch, with its batches and loss."""
 
 from collections.abc import Callable
 
@@ -23,24 +23,6 @@ class SkipGram(nn.Module):
         v = self.centre(centres)  # (batch, dim)
         u = self.context(targets)  # (batch, targets, dim)
         return (u * v[:, None]).sum(dim=2)  # (batch, targets)
-
-
-class CBOW(nn.Module):
-    """Scores words as the centre of a window, against the mean of its context vectors."""
-
-    def __init__(self, vocab_size: int, dim: int) -> None:
-        super().__init__()
-        self.context = nn.Embedding(vocab_size, dim)
-        self.centre = nn.Embedding(vocab_size, dim)
-
-    def bag(self, contexts: Tensor, mask: Tensor) -> Tensor:
-        """The mean vector of each row's real context words."""
-        vectors = self.context(contexts) * mask[:, :, None]  # (batch, slots, dim)
-        return vectors.sum(dim=1) / mask.sum(dim=1, keepdim=True)  # (batch, dim)
-
-    def forward(self, contexts: Tensor, mask: Tensor, targets: Tensor) -> Tensor:
-        candidates = self.centre(targets)  # (batch, targets, dim)
-        return (candidates * self.bag(contexts, mask)[:, None]).sum(dim=2)  # (batch, targets)
 
 
 def masked_loss(logits: Tensor, labels: Tensor, mask: Tensor) -> Tensor:

@@ -5,14 +5,15 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from course_kernels.hogwild import CORES, run_epoch
-from course_kernels.word2vec_trainers import has_nvidia_driver, on_gpu
-from helpers.datasets import Source
+from course_kernels.glove import GloVeTrainer
+from course_kernels.hogwild import Trainer, default_threads, run_epoch
+from course_kernels.word2vec_trainers import Word2VecTrainer, has_nvidia_driver, on_gpu, rate_scale
 from helpers.embeddings.corpus import read_corpus
-from helpers.embeddings.glove import GloVe
+from helpers.embeddings.glove import GloVe, weight
 from helpers.embeddings.vectors import WordVectors
-from helpers.embeddings.word2vec import FastText, Word2Vec, corpus_sampler, learning_rate_scale
-from helpers.history import Monitor, require_positive
+from helpers.embeddings.word2vec import MAX_WEIGHTS, FastText, Word2Vec, corpus_sampler
+from helpers.history import Monitor, keep_if_interrupted, require_counts, require_positive
+from helpers.sources import Source
 
 if TYPE_CHECKING:
     import torch
@@ -35,61 +36,70 @@ def train_word_vectors(
     device: "str | torch.device | None" = None,
     seed: int = 0,
     *,
+    learning_rate: float | None = None,
+    ngram_lengths: tuple[int, int] = (3, 6),
+    column: str | int | None = None,
+    encoding: str | None = None,
     progress: bool = True,
 ) -> WordVectors:
-    """Train word vectors on a named corpus or a text file, in which a line is a sentence.
+    """Train word vectors on a corpus, on files, or on lines or token lists. A line is a sentence.
 
-    `model` is "skipgram", "cbow", "fasttext" or "glove"; GloVe uses neither `negatives` nor
-    `sample`. `sample=0` keeps every word, and a tiny corpus is thinned less than `sample` asks.
-    Every core is used unless `threads` says otherwise; with one thread on the CPU, a seed always
-    gives the same vectors. Only skip-gram has a GPU kernel; whatever cannot run on `device` runs
-    on the CPU, with a warning. The result's `history` has each epoch's loss and speed.
+    model:          "skipgram", "cbow", "fasttext" or "glove", which has no `negatives` or `sample`.
+    sample:         words more frequent than this are thinned out; 0 keeps them all.
+    threads:        by default, every core. With one, a seed always gives the same vectors.
+    ngram_lengths:  the shortest and the longest of fastText's character n-grams.
     """
     if model not in MODELS:
         raise ValueError(f"model is one of {', '.join(map(repr, MODELS))}, not {model!r}")
-    threads = CORES if threads is None else threads
-    sizes = {"dim": dim, "window": window, "negatives": negatives, "epochs": epochs}
-    for name, value in (sizes | {"threads": threads}).items():
-        if not isinstance(value, int | np.integer):
-            raise TypeError(f"{name} must be a whole number, not {value!r}")
-        require_positive(**{name: value})
-    if window > 1000:
-        raise ValueError(f"window can be 1,000 at most, not {window}")
+    threads = default_threads() if threads is None else threads
+    rate = LEARNING_RATES[model] if learning_rate is None else learning_rate
+    require_positive(learning_rate=rate)
+    require_counts(dim=(dim, 2048), window=(window, 1000), negatives=(negatives, 1000))
+    require_counts(epochs=(epochs, 10**6), threads=(threads, 1024))
+    if not (len(ngram_lengths) == 2 and 1 <= ngram_lengths[0] <= ngram_lengths[1] <= 20):
+        raise ValueError(f"ngram_lengths is (shortest, longest), 1 to 20, not {ngram_lengths!r}")
     if seed < 0:
         raise ValueError(f"seed must be 0 or more, not {seed}")
     if not 0 <= sample <= 1:
         raise ValueError(f"sample is a fraction such as 1e-4, or 0 for none, not {sample!r}")
     gpu = choose_gpu(device)
 
-    corpus, rng = read_corpus(source, min_count), np.random.default_rng(seed)
-    if np.diff(corpus.starts).max() < 2 or len(corpus.vocab) < 2:
+    corpus = read_corpus(source, min_count, column=column, encoding=encoding)
+    words, rng = corpus.vocab.tokens, np.random.default_rng(seed)
+    if np.diff(corpus.starts).max() < 2 or len(words) < 2:
         raise ValueError(
-            f"{source} gives nothing to learn from: that takes two words that occur {min_count} "
+            f"The text gives nothing to learn from: that takes two words that occur {min_count} "
             "times or more, and lines of several words. Use more text or lower min_count"
         )
-    words, rate = corpus.vocab.tokens, LEARNING_RATES[model]
-    learner: Word2Vec | FastText | GloVe
+    require_counts(words_times_dim=(len(words) * dim, MAX_WEIGHTS))
+    trainer: Trainer
+    learner: Word2Vec | GloVe
     if model == "glove":
-        learner = GloVe(corpus, dim, window, rate, rng)
+        learner = GloVe(corpus, window, rng)
+        trainer = GloVeTrainer(learner.pairs, learner.initial_weights(dim, rng), weight, rate)
     else:
+        learner = FastText(words, ngram_lengths) if model == "fasttext" else Word2Vec(words)
         sampler = corpus_sampler(corpus, window, negatives, sample)
-        rate *= learning_rate_scale(sampler)
-        if model == "fasttext":
-            learner = FastText(words, sampler, dim, rate, rng)
-        else:
-            learner = Word2Vec(model, words, sampler, dim, rate, rng)
+        rate = learning_rate or rate * rate_scale(sampler)
+        trainer = Word2VecTrainer(
+            model, sampler, *learner.initial_weights(dim, rng), rate, learner.bags
+        )
     if gpu:
-        learner.trainer = on_gpu(learner.trainer, corpus.vocab.counts, gpu, asked=bool(device))
+        trainer = on_gpu(trainer, corpus.vocab.counts, gpu, asked=bool(device))
+    trainer.learn(0, 0, 0.0, 0)  # compile here, off the clock and where Ctrl-C is heard
+    monitor = Monitor(epochs, progress)
 
-    learner.trainer.learn(0, 0, 0.0, 0)  # compile here, off the clock and where Ctrl-C is heard
-    with Monitor(epochs, progress) as monitor:
+    def result() -> WordVectors:
+        vectors = learner.vectors(trainer.weights())
+        vectors.history = monitor.history
+        return vectors
+
+    with monitor.bar, keep_if_interrupted(result):
         for epoch in range(epochs):
             monitor.start_epoch()
-            loss = run_epoch(learner.trainer, epoch, epochs, threads, rng, monitor.advance)
-            monitor.end_epoch(loss, learner.trainer.items)
-    vectors = learner.vectors()
-    vectors.history = monitor.history
-    return vectors
+            loss = run_epoch(trainer, epoch, epochs, threads, rng, monitor.advance)
+            monitor.end_epoch(loss, trainer.items)
+        return result()
 
 
 def choose_gpu(device: "str | torch.device | None") -> "torch.device | None":

@@ -1,8 +1,10 @@
 """Trained word vectors, whichever method made them, and the questions they can answer."""
 
-import difflib
+import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, suppress
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,10 +12,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from helpers.embeddings.subwords import Subwords
-from helpers.embeddings.vector_files import read_vectors, write_vectors
+from helpers.embeddings.vector_files import read_table, write_table
+from helpers.files import UNPACK, atomic_write, one_file
+from helpers.history import History, require_positive
+from helpers.text import Vocab, unknown_word
 
 if TYPE_CHECKING:
-    from helpers.history import History
+    from torch import nn
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:
@@ -24,6 +29,10 @@ def unit(vectors: np.ndarray) -> np.ndarray:
 def _lengths(vectors: np.ndarray) -> np.ndarray:
     lengths = np.sqrt(np.einsum("...i,...i->...", vectors, vectors))
     return np.where(lengths == 0, 1, lengths)
+
+
+def _cosine(value: float) -> float:
+    return max(-1.0, min(1.0, float(value)))  # rounding can take it just past 1
 
 
 class WordVectors:
@@ -38,25 +47,31 @@ class WordVectors:
     ) -> None:
         self.words = list(words)
         self.ids = dict(zip(self.words, range(len(self.words)), strict=True))
-        self.matrix = np.asarray(matrix, np.float32).copy()
-        self.matrix.flags.writeable = False  # the lengths below are worked out only once
+        self._matrix = np.asarray(matrix, np.float32).copy()
         self.subwords = subwords
         self.history: History | None = None  # set by `train_word_vectors`
-        if self.matrix.ndim != 2 or len(self.matrix) != len(self.words) or not self.matrix.size:
+        if self._matrix.ndim != 2 or len(self._matrix) != len(self.words) or not self._matrix.size:
             raise ValueError(
                 f"Each word needs one row of numbers, but there are {len(self.words)} words "
-                f"and the matrix has shape {self.matrix.shape}"
+                f"and the matrix has shape {self._matrix.shape}"
             )
         if len(self.ids) < len(self.words):
             raise ValueError(f"{Counter(self.words).most_common(1)[0][0]!r} is listed twice")
-        self._lengths = _lengths(self.matrix)
+        self._lengths = _lengths(self._matrix)
         if not np.isfinite(self._lengths).all():
             word = self.words[np.isfinite(self._lengths).argmin()]
             raise ValueError(f"The vector of {word!r} holds NaN, infinity or huge numbers")
 
+    @cached_property
+    def matrix(self) -> np.ndarray:
+        """The vectors, read-only. It is a copy, since torch.from_numpy would write to it anyway."""
+        copy = self._matrix.copy()
+        copy.flags.writeable = False
+        return copy
+
     @property
     def dim(self) -> int:
-        return self.matrix.shape[1]
+        return self._matrix.shape[1]
 
     def __len__(self) -> int:
         return len(self.words)
@@ -76,33 +91,38 @@ class WordVectors:
         if not isinstance(word, str):
             raise TypeError(f"Look up one word at a time, as a string, not {word!r}")
         if word in self.ids:
-            return self.matrix[self.ids[word]].copy()
-        if self.subwords and (vector := self.subwords.vector(word)) is not None:
+            return self._matrix[self.ids[word]].copy()
+        # Given "Chip", fastText would answer from "hip" and miss that it knows "chip".
+        is_new = word.strip().lower() not in self.ids
+        if is_new and self.subwords and (vector := self.subwords.vector(word)) is not None:
             return vector
-        typed = word.strip().lower()
-        alike = [w for w in self.words if w.startswith(typed[:2]) or w.endswith(typed[-2:])]
-        spellings = ", ".join(map(repr, difflib.get_close_matches(typed, alike[:20_000])))
-        hint = f"; close spellings: {spellings}" if spellings else ""
-        raise KeyError(f"{word!r} is not in the vocabulary{hint}")
+        raise unknown_word(word, self.words)
+
+    def units(self, rows: np.ndarray | slice) -> np.ndarray:
+        """Some rows, each scaled to length 1."""
+        return unit(self._matrix[rows])
 
     def similarity(self, first: str, second: str) -> float:
         """The cosine of the angle between two words' vectors."""
-        return float(unit(self[first]) @ unit(self[second]))
+        return _cosine(unit(self[first]) @ unit(self[second]))
 
     def nearest(
         self, vector: ArrayLike, k: int = 10, without: Iterable[str] = ()
     ) -> list[tuple[str, float]]:
         """The k words closest in direction to any vector, best first, each with its cosine."""
-        if k < 1:
-            raise ValueError(f"k must be 1 or more, not {k}")
-        distance = self.matrix @ -unit(np.asarray(vector, np.float32))
+        require_positive(k=k)
+        without = [without] if isinstance(without, str) else without
+        vector = np.asarray(vector, np.float32)
+        if vector.shape != (self.dim,) or not (vector.any() and np.isfinite(vector).all()):
+            raise ValueError(f"A direction needs {self.dim} finite numbers that are not all zero")
+        distance = self._matrix @ -unit(vector)
         distance /= self._lengths  # minus the cosine, so that the best sort first
         excluded = list({self.ids[word] for word in without if word in self.ids})
         distance[excluded] = np.inf
         k = min(k, len(self) - len(excluded))
         close = np.flatnonzero(distance <= np.partition(distance, k - 1)[k - 1])
         best = close[distance[close].argsort(kind="stable")[:k]]  # a tie goes to the earlier word
-        return [(self.words[i], -float(distance[i])) for i in best]
+        return [(self.words[i], _cosine(-distance[i])) for i in best]
 
     def most_similar(self, word: str, k: int = 10) -> list[tuple[str, float]]:
         """A word's k nearest neighbours, the word itself left out."""
@@ -112,14 +132,52 @@ class WordVectors:
         """a is to b as c is to what? The k words nearest b - a + c, those three left out."""
         return self.nearest(unit(self[b]) - unit(self[a]) + unit(self[c]), k, without=[a, b, c])
 
+    def embedding(self, vocab: Vocab) -> "nn.Embedding":
+        """A trainable layer that holds a copy of each token's vector, or zeros if there is none."""
+        import torch
+
+        table = np.zeros((len(vocab), self.dim), np.float32)
+        for row, token in enumerate(vocab):
+            if token in self.ids or (self.subwords and token not in vocab.reserved):
+                with suppress(KeyError):  # none of its n-grams was trained
+                    table[row] = self[token]
+        if not table.any():
+            raise ValueError("None of the vocabulary's tokens has a vector")
+        return torch.nn.Embedding.from_pretrained(torch.from_numpy(table), freeze=False)
+
     def save(self, path: str | Path) -> None:
         """Write word2vec's format: binary if the name ends in .bin, else text.
 
         That format holds whole words only, so subwords go in a second file beside it.
         """
-        write_vectors(Path(path).expanduser(), self.words, self.matrix, self.subwords)
+        path = Path(path).expanduser()
+        if path.suffix.lower() in (*UNPACK, ".zip"):
+            raise ValueError(f"Vectors are saved uncompressed; leave {path.suffix} off the name")
+        second = _subwords_path(path)
+        with ExitStack() as stack:  # neither file is replaced until both have been written
+            file = stack.enter_context(atomic_write(path))
+            write_table(file, self.words, self._matrix, binary=path.suffix.lower() == ".bin")
+            file.flush()
+            if self.subwords:
+                self.subwords.write(stack.enter_context(atomic_write(second)), self._matrix)
+        if self.subwords:
+            note = f"{path.name} holds whole words only. Keep {second.name} beside it"
+            warnings.warn(f"{note}, and WordVectors.load will restore the subwords.", stacklevel=2)
+        else:
+            second.unlink(missing_ok=True)  # it belonged to the vectors just replaced
 
     @classmethod
-    def load(cls, path: str | Path, limit: int | None = None) -> "WordVectors":
-        """Read a word2vec file (binary if it ends in .bin) or GloVe text, up to `limit` words."""
-        return cls(*read_vectors(Path(path).expanduser(), limit))
+    def load(
+        cls, path: str | Path, limit: int | None = None, encoding: str | None = None
+    ) -> "WordVectors":
+        """Read a word2vec or GloVe file, compressed or not, up to `limit` words."""
+        require_positive(limit=1 if limit is None else limit)
+        file = one_file(path)
+        words, matrix = read_table(file, limit, encoding)
+        second = _subwords_path(Path(str(file)))
+        return cls(words, matrix, Subwords.read(second, matrix) if second.exists() else None)
+
+
+def _subwords_path(path: Path) -> Path:
+    unpacked = path.stem if path.suffix.lower() in UNPACK else path.name
+    return path.with_name(f"{unpacked}.subwords.npz")

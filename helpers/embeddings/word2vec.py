@@ -4,13 +4,13 @@ import numpy as np
 from numpy.random import Generator
 
 from course_kernels.draws import Sampler
-from course_kernels.hogwild import Trainer
-from course_kernels.word2vec_trainers import Word2VecTrainer
 from helpers.embeddings.corpus import Corpus
 from helpers.embeddings.sampling import keep_probability, noise_probability
 from helpers.embeddings.subwords import Subwords, ngram_rows
 from helpers.embeddings.vectors import WordVectors
+from helpers.history import require_counts
 
+MAX_WEIGHTS = 10**9  # numbers in one matrix: 4 GB
 FEWEST_KEPT = 50_000  # words an epoch
 
 
@@ -23,52 +23,35 @@ def corpus_sampler(corpus: Corpus, window: int, negatives: int, sample: float) -
     return Sampler(corpus.ids, corpus.starts, keep, noise, window, negatives)
 
 
-def learning_rate_scale(sampler: Sampler) -> float:
-    """A factor for the learning rate: 1 at the default settings, less where a step would overshoot.
-
-    One step sums over a whole window and its noise words. That sum is larger when they are many,
-    and much larger when the vocabulary is so small that the noise words repeat.
-    """
-    pairs = sampler.window * (1 + sampler.negatives)
-    pairs_on_one_row = sampler.window * (1 + sampler.negatives * sampler.noise.max())
-    return min(1.0, (30 / pairs) ** 0.5, 15 / float(pairs_on_one_row))
-
-
-def initial_weights(rows: int, words: int, dim: int, rng: Generator) -> tuple[np.ndarray, ...]:
-    """Small random input vectors, (rows, dim), and output vectors of zeros, (words, dim)."""
-    return (2 * rng.random((rows, dim), np.float32) - 1) / dim, np.zeros((words, dim), np.float32)
-
-
 class Word2Vec:
     """Skip-gram or CBOW. Each word has an input vector, which we keep, and an output vector."""
 
-    def __init__(
-        self, model: str, words: list[str], sampler: Sampler, dim: int, rate: float, rng: Generator
-    ) -> None:
-        self.words = words
-        inputs, outputs = initial_weights(len(words), len(words), dim, rng)
-        self.trainer: Trainer = Word2VecTrainer(model, sampler, inputs, outputs, rate)
+    def __init__(self, words: list[str]) -> None:
+        self.words, self.rows = words, len(words)
+        self.bags: tuple[np.ndarray, ...] = ()
 
-    def vectors(self) -> WordVectors:
-        return WordVectors(self.words, self.trainer.weights())
+    def initial_weights(self, dim: int, rng: Generator) -> tuple[np.ndarray, np.ndarray]:
+        """Small random input vectors, (rows, dim), and output vectors of zeros, (words, dim)."""
+        require_counts(rows_times_dim=(self.rows * dim, MAX_WEIGHTS))
+        inputs = (2 * rng.random((self.rows, dim), np.float32) - 1) / dim
+        return inputs, np.zeros((len(self.words), dim), np.float32)
+
+    def vectors(self, inputs: np.ndarray) -> WordVectors:
+        return WordVectors(self.words, inputs)
 
 
-class FastText:
+class FastText(Word2Vec):
     """A word's input vector is the mean of its pieces: a row of its own, and its n-grams' rows."""
 
-    def __init__(
-        self, words: list[str], sampler: Sampler, dim: int, rate: float, rng: Generator
-    ) -> None:
-        self.words, size = words, len(words)
-        self.buckets, ngrams, starts = ngram_rows(words)
-        self.pieces = np.insert(size + ngrams, starts[:-1], np.arange(size))  # its own row first
-        self.starts = starts + np.arange(size + 1)  # where each word's pieces begin
-        inputs, outputs = initial_weights(size + len(self.buckets), size, dim, rng)
-        bags = self.pieces, self.starts
-        self.trainer = Word2VecTrainer("fasttext", sampler, inputs, outputs, rate, bags)
+    def __init__(self, words: list[str], ngram_lengths: tuple[int, int]) -> None:
+        self.words, self.lengths, size = words, ngram_lengths, len(words)
+        self.buckets, ngrams, starts = ngram_rows(words, *ngram_lengths)
+        self.rows = size + len(self.buckets)
+        pieces = np.insert(size + ngrams, starts[:-1], np.arange(size))  # each word's own row first
+        self.bags = pieces, starts + np.arange(size + 1)  # and where each word's pieces begin
 
-    def vectors(self) -> WordVectors:
-        matrix = self.trainer.weights()
-        means = [matrix[bag].mean(axis=0) for bag in np.split(self.pieces, self.starts[1:-1])]
-        subwords = Subwords(self.buckets, matrix[len(self.words) :].copy())
+    def vectors(self, inputs: np.ndarray) -> WordVectors:
+        pieces, starts = self.bags
+        means = [inputs[bag].mean(axis=0) for bag in np.split(pieces, starts[1:-1])]
+        subwords = Subwords(self.buckets, inputs[len(self.words) :].copy(), *self.lengths)
         return WordVectors(self.words, means, subwords)

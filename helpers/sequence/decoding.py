@@ -43,12 +43,14 @@ def continue_ids(
     banned: Sequence[int] = (0,),
 ) -> list[int]:
     """Read a prefix of ids, then write `length` more, each picked by `choose` from the logits."""
-    written, ids, state = [], prefix[None], network.initial_state(1)  # ids: (1, time)
+    written, state = [], network.initial_state(1)
     with evaluating(network):
+        for ids in prefix[None].split(256, dim=1):  # warm up; a long prefix is read in parts
+            logits, state = network(ids, state)  # (1, time, vocab)
         for _ in range(length):
-            logits, state = network(ids, state)  # the first pass warms up on the whole prefix
             scores = logits[0, -1].cpu()  # (vocab,): only the last position looks ahead
             scores[list(banned)] = -math.inf  # id 0 is <unk>, which is not text
             written.append(int(choose(scores)))
             ids = prefix.new_tensor([written[-1:]])  # the model's own guess is its next input
+            logits, state = network(ids, state)
     return written

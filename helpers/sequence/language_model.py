@@ -1,28 +1,33 @@
-"""A trained character model: it writes text, scores text, and can be saved."""
+"""A trained language model: it writes text, scores text, trains further, and can be saved."""
 
-import unicodedata
-import zipfile
+import copy
+import math
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from helpers.devices import choose_device
-from helpers.files import atomic_write
-from helpers.history import History
+from helpers.datasets import as_text, read_passage
+from helpers.devices import choose_device, seeded
+from helpers.history import Diverged, History, keep_if_interrupted
 from helpers.sequence.decoding import continue_ids, next_token_probabilities
-from helpers.sequence.network import Network, build_network
-from helpers.sequence.scoring import bits_per_token
-from helpers.text import Vocab, clean
+from helpers.sequence.model_files import read_model, write_model
+from helpers.sequence.network import Network, default_learning_rate
+from helpers.sequence.scoring import WARM_UP, token_losses
+from helpers.sequence.task import Task, read_split, tie_to_vocab
+from helpers.sequence.tokenizers import BytePairs, Characters, Given
+from helpers.sources import Source
+from helpers.text import Vocab, as_read, clean
 
-FORMAT, VERSION = "sequence-course language model", 1
-
-
-def characters(text: str, letters_only: bool) -> str:
-    """Text as a model reads it: letters and spaces, or every character as it was written."""
-    return clean(text) if letters_only else unicodedata.normalize("NFC", text).replace("\r\n", "\n")
+READING = ("validation", "column", "encoding")
+SECTION = 2**20  # tokens scored at a time
+GENTLER = 0.3  # further training starts from good weights, so it takes this share of the rate
 
 
 @dataclass
@@ -34,6 +39,16 @@ class LanguageModel:
     letters_only: bool = True
     settings: dict[str, Any] = field(default_factory=dict)  # what build_network was given
     history: History = field(default_factory=History, repr=False)
+    tokenizer: Characters = field(default_factory=Characters, repr=False)
+    recipe: dict[str, Any] = field(default_factory=dict, repr=False)  # what Task.train was given
+    fold: bool = field(default=True, repr=False)  # as in `clean`; False in a version 1 file
+
+    def __post_init__(self) -> None:
+        tie_to_vocab(self.network, self.vocab)
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.network.parameters()).device
 
     def generate(
         self,
@@ -45,76 +60,116 @@ class LanguageModel:
         top_p: float | None = None,
         seed: int | None = None,
     ) -> str:
-        """Return the prefix and `length` more characters. Temperature 0 takes the likeliest."""
+        """Return the prefix and `length` more tokens. Temperature 0 takes the likeliest."""
         if length < 0:
             raise ValueError(f"length must be 0 or more, not {length}")
         generator = None if seed is None else torch.Generator().manual_seed(seed)
+        tokens, after_space = self._prompt(prefix)
+        self._warn_of_unknown(tokens, "prefix")
+        # A BPE piece brings its own space, so after one, only such a piece may come first.
+        needs_space = after_space and isinstance(self.tokenizer, BytePairs)
+        not_first = [i for i, token in enumerate(self.vocab) if needs_space and token[0] != " "]
 
         def choose(logits: Tensor) -> Tensor:
+            if not_first:
+                logits[not_first] -= 1000
+                not_first.clear()
             p = next_token_probabilities(logits, temperature, top_k, top_p)
             return torch.multinomial(p, 1, generator=generator)
 
-        banned = [self.vocab[token] for token in self.vocab.reserved]
-        ids = continue_ids(
-            self.network, self._encode(self._warm_up(prefix)), length, choose, banned
-        )
-        return prefix + "".join(self.vocab.decode(ids))
+        banned = [i for i, count in enumerate(self.vocab.counts) if count == 0]
+        banned += self.vocab.encode(self.vocab.reserved)
+        ids = continue_ids(self.network, self._encode(tokens), length, choose, banned)
+        written = self._text_after(tokens[-1], self.vocab.decode(ids))
+        return prefix + (written.removeprefix(" ") if after_space else written)
 
-    def bits_per_character(self, text: str) -> float:
-        """The mean surprise at each character after the first. Unseen characters count as <unk>."""
-        return bits_per_token(self.network, self._encode(characters(text, self.letters_only)))
+    def bits_per_character(self, text: Source, **reading: Any) -> float:
+        """The bits for every token but the first, over the characters that those tokens cover."""
+        tokens = iter(self.tokenizer.split(self._prepare(read_passage(text, **reading))))
+        bits, characters, before = 0.0, 0, list(islice(tokens, 1))
+        while section := list(islice(tokens, SECTION)):
+            losses = token_losses(self.network, self._encode(before + section))[len(before) - 1 :]
+            bits += losses.sum().item() / math.log(2)
+            bits += self.tokenizer.spelling_bits(section, self.vocab)
+            characters += len(self._text_after(before[-1], section))
+            before = section[-WARM_UP:]
+        if not characters:
+            raise ValueError("A text needs at least two tokens to be scored")
+        return bits / characters
+
+    def train_more(self, source: Source, epochs: int = 1, **options: Any) -> "LanguageModel":
+        """Go on training, with the same vocabulary and cleaning.
+
+        The `options` are validation, column and encoding, and those of `Task.train`.
+        """
+        reading = {name: options.pop(name) for name in READING if name in options}
+        train, held_out = read_split(source, self._prepare, **reading)
+        self._warn_of_unknown(self.tokenizer.split(train), "new text")
+        task = Task(train, held_out, self.device, self.vocab, self.tokenizer)
+        rate = self.recipe.get("learning_rate") or default_learning_rate(**self.settings)
+        options = self.recipe | {"learning_rate": GENTLER * rate} | options
+        with seeded(len(self.history.loss)), self.training(options.pop("on_epoch", None)) as log:
+            task.train(self.network, epochs, on_epoch=log, **options)
+        return self
+
+    @contextmanager
+    def training(self, on_epoch: Callable[[History], None] | None) -> Iterator[Callable]:
+        """Guard a run against losing work, and give an `on_epoch` that adds it to the history."""
+        weights, earlier = copy.deepcopy(self.network.state_dict()), self.history
+
+        def log(run: History) -> None:
+            self.history = earlier + run
+            if on_epoch:
+                on_epoch(self.history)
+
+        try:
+            with keep_if_interrupted(lambda: self):
+                yield log
+        except Diverged:  # this run is worthless, but the model from before it is not
+            self.network.load_state_dict(weights)
+            self.history = earlier
+            raise
+        finally:
+            self.network.train(False)
 
     def save(self, path: str | Path) -> None:
         """Write the model to one file, which `LanguageModel.load` reads on any device."""
-        if not self.settings:
-            raise ValueError("Only a model from train_language_model can be saved this way")
-        contents = {
-            "format": FORMAT,
-            "version": VERSION,
-            "settings": self.settings,
-            "letters_only": self.letters_only,
-            "counts": dict(zip(self.vocab.tokens, self.vocab.counts, strict=True)),
-            "history": vars(self.history),
-            "weights": {name: w.cpu() for name, w in self.network.state_dict().items()},
-        }
-        with atomic_write(path) as file:
-            torch.save(contents, file)
+        write_model(path, vars(self))
 
     @classmethod
     def load(cls, path: str | Path, device: str | torch.device | None = None) -> "LanguageModel":
         """Read a saved model. Only tensors and plain values are unpacked: no code is run."""
-        place = choose_device(device)
-        with Path(path).expanduser().open("rb") as file:
-            try:
-                if zipfile.ZipFile(file).testzip() is not None:  # torch ignores the checksums
-                    raise ValueError("a checksum is wrong")
-                file.seek(0)
-                saved = torch.load(file, map_location="cpu", weights_only=True)
-                if not isinstance(saved, dict) or saved["format"] != FORMAT:
-                    raise ValueError("it holds something else")
-                if saved["version"] > VERSION:
-                    raise ValueError("a newer release of the course wrote it; please upgrade")
-                if saved["settings"].get("layers", 1) > len(saved["weights"]):
-                    raise ValueError("it claims more layers than it holds")
-                vocab = Vocab(saved["counts"])
-                with torch.device("meta"):  # shapes only: the file supplies the numbers
-                    network = build_network(len(vocab), **saved["settings"])
-                network.load_state_dict(saved["weights"], assign=True)
-                details = saved["letters_only"], saved["settings"], History(**saved["history"])
-            except Exception as error:
-                reason = error if type(error) is ValueError else "it is damaged or of another kind"
-                raise ValueError(f"{path} cannot be read as a language model: {reason}") from error
-        return cls(network.to(place).eval(), vocab, *details)
+        place, model = choose_device(device), cls(**read_model(path))
+        model.network.to(place)
+        return model
 
-    def _warm_up(self, prefix: str) -> str:
-        """The characters to read before writing. With no prefix, start a new line or word."""
-        text = characters(prefix, self.letters_only)
-        if self.letters_only and text and not clean(prefix[-1]):
+    def _prepare(self, text: Sequence[str]) -> Sequence[str]:
+        """Clean a text as the training text was cleaned."""
+        if isinstance(self.tokenizer, Given):
+            return text
+        return as_read(as_text(text), self.letters_only, self.fold)
+
+    def _prompt(self, prefix: str) -> tuple[list[str], bool]:
+        """The tokens to read before writing, and whether they leave out a last space."""
+        text = as_text(self._prepare(prefix))
+        if self.letters_only and text and clean(prefix + "a", self.fold).endswith(" a"):
             text += " "  # the prefix ends between two words
-        if text.strip() and set(text.replace(" ", "")).isdisjoint(self.vocab):
+        in_characters = type(self.tokenizer) is Characters
+        after_space = not in_characters and text[-1:] in ("", " ")
+        tokens = list(self.tokenizer.split(text.removesuffix(" ") if after_space else text))
+        if in_characters and text.strip() and set(text.replace(" ", "")).isdisjoint(self.vocab):
             raise ValueError(f"The model has seen none of the characters in {prefix!r}")
-        return text or next((gap for gap in "\n " if gap in self.vocab), self.vocab.tokens[1])
+        gaps = [gap for gap in "\n " if gap in self.vocab and self.vocab.counts[self.vocab[gap]]]
+        return tokens or [*gaps, self.vocab.tokens[1]][:1], after_space
 
-    def _encode(self, text: str) -> Tensor:
-        device = next(self.network.parameters()).device
-        return torch.tensor(self.vocab.encode(text), dtype=torch.long, device=device)
+    def _warn_of_unknown(self, tokens: Iterable[str], where: str) -> None:
+        if unknown := [token for token in dict.fromkeys(tokens) if token not in self.vocab]:
+            message = f"{len(unknown):,} kinds of token in the {where} are read as <unk>"
+            warnings.warn(f"{message}, such as {unknown[:20]}", stacklevel=3)
+
+    def _text_after(self, last: str, tokens: list[str]) -> str:
+        """The text that some tokens add when they follow `last`."""
+        return self.tokenizer.join([last, *tokens])[len(self.tokenizer.join([last])) :]
+
+    def _encode(self, tokens: Sequence[str]) -> Tensor:
+        return torch.tensor(self.vocab.encode(tokens), dtype=torch.long, device=self.device)

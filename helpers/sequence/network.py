@@ -14,6 +14,7 @@ from helpers.sequence.transformer import Block, SelfAttention, Transformer
 
 LAYERS = {"rnn": nn.RNN, "gru": nn.GRU, "lstm": nn.LSTM}
 CELLS = (*LAYERS, "transformer")
+LEARNING_RATES = {"rnn": 8e-3, "gru": 1e-2, "lstm": 2e-2, "transformer": 4e-3}
 
 
 class Network(Protocol):
@@ -32,6 +33,7 @@ class Network(Protocol):
     def to(self, device: torch.device) -> Self: ...
     def parameters(self) -> Iterator[nn.Parameter]: ...
     def state_dict(self) -> dict[str, Any]: ...
+    def load_state_dict(self, state_dict: dict[str, Any]) -> Any: ...
 
 
 class Recurrent(nn.Module):
@@ -110,3 +112,8 @@ def build_network(
     features = 32 if vocab_size <= 256 else 128  # an alphabet needs fewer than Chinese does
     recurrent = Recurrent(cell, features, hidden, layers, dropout)
     return LanguageNetwork(recurrent, vocab_size, features, hidden, dropout)
+
+
+def default_learning_rate(cell: str = "rnn", hidden: int = 256, **_: Any) -> float:
+    """AdamW's peak rate, chosen on validation text. Above 256 hidden units it is scaled down."""
+    return LEARNING_RATES[cell] * min(1, 256 / hidden)

@@ -4,7 +4,10 @@ import math
 from collections import Counter
 from collections.abc import Callable
 
+from helpers.datasets import as_text, read_passage, read_text
 from helpers.history import require_positive
+from helpers.sources import Source
+from helpers.text import as_read, clean
 
 
 def count_grams(text: str, length: int) -> Counter[str]:
@@ -34,11 +37,13 @@ def kneser_ney_counts(text: str, order: int) -> dict[str, int]:
 class KneserNey:
     """An interpolated Kneser-Ney model of characters, which looks back `order - 1` of them."""
 
-    def __init__(self, text: str, order: int, discount: float = 0.75) -> None:
+    def __init__(self, text: Source, order: int, discount: float = 0.75) -> None:
+        text = text if isinstance(text, str) else clean(read_text(text))
         require_positive(order=order)
         if len(text) < order or not 0 < discount <= 1:
             raise ValueError(f"Give {order} characters or more, and a discount above 0, up to 1")
         self.order, self.discount = order, discount
+        self.letters_only = clean(text) == text.strip()  # if so, it cleans what it scores
         self.counts = kneser_ney_counts(text, order)
         self.kinds = Counter(gram[:-1] for gram in self.counts)  # different followers of a context
         self.totals = dict.fromkeys(self.kinds, 0)  # and the sum of their counts
@@ -56,5 +61,6 @@ class KneserNey:
             p = (kept + self.discount * self.kinds[recent] * p) / self.totals[recent]
         return p
 
-    def bits_per_character(self, text: str) -> float:
-        return mean_surprise(self.probability, text, self.order)
+    def bits_per_character(self, text: Source) -> float:
+        passage = as_read(as_text(read_passage(text)), self.letters_only)
+        return mean_surprise(self.probability, passage, self.order)

@@ -54,13 +54,12 @@ def token_losses(network: Network, ids: Tensor) -> Tensor:
     stride = math.ceil((total - overlap) / rows)
     padded = F.pad(ids, (0, overlap + rows * stride - total))
     table = padded.unfold(0, overlap + stride + 1, stride)  # (rows, overlap + stride + 1)
+    losses = torch.empty(rows, overlap + stride, device=ids.device)  # made once, so memory is flat
     inputs, targets = table[:, :-1].split(CHUNK, dim=1), table[:, 1:].split(CHUNK, dim=1)
     with evaluating(network):
         loss, continues = WindowLoss(network, rows), torch.tensor(True, device=ids.device)
-        pieces = [
-            loss(x, y, continues).view(rows, -1) for x, y in zip(inputs, targets, strict=True)
-        ]
-    losses = torch.cat(pieces, dim=1)  # (rows, overlap + stride)
+        for x, y, place in zip(inputs, targets, losses.split(CHUNK, dim=1), strict=True):
+            place.copy_(loss(x, y, continues).view(rows, -1))
     return torch.cat([losses[0, :overlap], losses[:, overlap:].flatten()])[:total]
 
 

@@ -66,13 +66,13 @@ class Encoder(nn.Module):
 class Translator(nn.Module):
     def __init__(self, codec: Codec, hidden: int, dropout: float = 0.0) -> None:
         super().__init__()
-        self.encoder = Encoder(len(codec.chinese), hidden, dropout)
-        self.embedding = nn.Embedding(len(codec.english), hidden)
+        self.encoder = Encoder(len(codec.source_vocab), hidden, dropout)
+        self.embedding = nn.Embedding(len(codec.target_vocab), hidden)
         nn.init.normal_(self.embedding.weight, std=0.1)
         self.lstm = nn.LSTM(hidden, hidden, batch_first=True)
         self.norm, self.dropout = nn.LayerNorm(hidden), nn.Dropout(dropout)
         self.mix = nn.Sequential(nn.Linear(2 * hidden, hidden), nn.LayerNorm(hidden))
-        self.output = nn.Linear(hidden, len(codec.english))  # features to logits
+        self.output = nn.Linear(hidden, len(codec.target_vocab))  # features to logits
         self.output.weight = self.embedding.weight  # weight tying: one vector a word, in and out
 
     def context(self, H: Tensor, encoded: Encoded) -> Tensor:
@@ -82,7 +82,7 @@ class Translator(nn.Module):
     def decode(
         self, ids: Tensor, encoded: Encoded, state: State | None = None
     ) -> tuple[Tensor, State]:
-        """Read English ids; return features for `output`, (batch, time, hidden), and the state."""
+        """Read target ids; return features for `output`, (batch, time, hidden), and the state."""
         state = state or (torch.tanh(encoded.summary[None]), encoded.summary[None])
         H, new_state = self.lstm(self.dropout(self.embedding(ids)), state)
         H = self.norm(H)  # (batch, time, hidden)

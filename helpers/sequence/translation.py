@@ -1,4 +1,4 @@
-"""Chinese sentences and their English translations: a fair split, batches, a baseline, scores."""
+"""Sentences in Chinese and English, either way round: a fair split, batches, a baseline, scores."""
 
 import math
 import random
@@ -6,17 +6,20 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
-from itertools import zip_longest
+from itertools import pairwise, zip_longest
+from pathlib import Path
 
 import numpy as np
 import torch
 from sacrebleu import BLEU, CHRF
 from torch import Tensor
 
-from helpers.datasets import bundled
-from helpers.text import UNKNOWN, Vocab
+from helpers.datasets import DATA
+from helpers.files import one_file
+from helpers.tables import Column, read_columns, read_rows
+from helpers.text import HAN, UNKNOWN, Vocab
 
-Pair = tuple[str, str]  # Chinese, English
+Pair = tuple[str, str]  # a source sentence, and its translation
 Example = tuple[list[int], list[int]]  # the same, as ids
 RESERVED = (UNKNOWN, "<pad>", "<bos>", "<eos>")
 UNK, PAD, BOS, EOS = range(4)
@@ -27,10 +30,43 @@ def normalise(sentence: str) -> str:
     return unicodedata.normalize("NFKC", sentence).lower().replace("’", "'").strip()
 
 
-def read_sentence_pairs() -> list[Pair]:
-    """Tatoeba's pairs, normalised, each once. A sentence may be in several pairs."""
-    rows = (line.split("\t") for line in bundled("tatoeba_zh_en.tsv.xz").splitlines())
-    return list(dict.fromkeys((normalise(row[1]), normalise(row[3])) for row in rows))
+def _mostly(pattern: str, sentences: Sequence[str]) -> bool:
+    return 2 * sum(bool(re.search(pattern, sentence)) for sentence in sentences) > len(sentences)
+
+
+def is_chinese(sentences: Sequence[str]) -> bool:
+    return _mostly(HAN, sentences)
+
+
+def read_sentence_pairs(
+    path: str | Path | None = None,
+    into: str = "english",
+    columns: tuple[Column, Column] | None = None,
+    encoding: str | None = None,
+) -> list[Pair]:
+    """Tatoeba's pairs or a table of your own, normalised, each once, to translate `into`.
+
+    `columns` are the Chinese one and the English one. By default they are known by their text.
+    """
+    if into not in ("english", "chinese"):
+        raise ValueError(f"into must be 'english' or 'chinese', not {into!r}")
+    path = path or DATA / "tatoeba_zh_en.tsv.xz"
+    rows = read_columns(path, columns or _language_columns(path, encoding), encoding)
+    if rows and not (re.search(HAN, rows[0][0]) and re.search("[a-zA-Z]", rows[0][1])):
+        rows = rows[1:]  # a header
+    pairs = dict.fromkeys((normalise(zh), normalise(en)) for zh, en in rows)
+    return [pair if into == "english" else pair[::-1] for pair in pairs if all(pair)]
+
+
+def _language_columns(path: str | Path, encoding: str | None) -> tuple[int, int]:
+    """The Chinese column, and the column of English sentences that is nearest to it."""
+    rows = [fields for _, fields in read_rows(one_file(path), encoding)]
+    table = dict(enumerate(zip_longest(*rows[:: len(rows) // 1000 + 1], fillvalue="")))
+    chinese = [place for place, cells in table.items() if is_chinese(cells)]
+    english = [p for p in table if p not in chinese and _mostly("[a-zA-Z][ .?!]", table[p])]
+    if len(chinese) != 1 or not english:
+        raise ValueError(f"Say which columns of {path} hold the Chinese and the English: columns=")
+    return chinese[0], min(english, key=lambda place: abs(place - chinese[0]))
 
 
 def bare(sentence: str) -> str:
@@ -67,20 +103,24 @@ def split_pairs(pairs: Sequence[Pair], longest: int) -> list[list[Pair]]:
     random.Random(0).shuffle(groups)
     test, validation = int(0.04 * len(groups)), int(0.06 * len(groups))
     parts = groups[validation:], groups[test:validation], groups[:test]
-    return [[p for family in part for p in family if len(p[0]) <= longest] for part in parts]
+    side = 0 if is_chinese([source for source, _ in pairs]) else 1
+    kept = [[p for family in part for p in family if len(p[side]) <= longest] for part in parts]
+    if not all(kept):
+        raise ValueError(f"Too few pairs have at most {longest} Chinese characters to be split")
+    return kept
 
 
 def references(pairs: Sequence[Pair]) -> dict[str, list[str]]:
-    """Each Chinese sentence, with all its translations."""
+    """Each source sentence, with all its translations."""
     found = defaultdict(list)
-    for chinese, english in pairs:
-        found[chinese].append(english)
+    for source, target in pairs:
+        found[source].append(target)
     return dict(found)
 
 
-def english_tokens(sentence: str) -> list[str]:
-    """Words, endings such as 's, and punctuation marks."""
-    return re.findall(r"'?\w+|\S", sentence)
+def tokens_of(sentence: str, chinese: bool) -> list[str]:
+    """Characters for Chinese. For English: words, endings such as 's, and punctuation marks."""
+    return list(sentence) if chinese else re.findall(r"'?\w+|\S", sentence)
 
 
 def pad(rows: Sequence[Sequence[int]], device: torch.device | None = None) -> Tensor:
@@ -93,21 +133,32 @@ class Codec:
     """Both vocabularies, built from training pairs: Chinese characters and English words."""
 
     def __init__(self, pairs: Sequence[Pair], min_count: int) -> None:
-        self.chinese = Vocab("".join(zh for zh, _ in pairs), 2, RESERVED)
-        self.english = Vocab(english_tokens(" ".join(en for _, en in pairs)), min_count, RESERVED)
+        def vocab(sentences: Sequence[str], chinese: bool) -> Vocab:
+            tokens = (token for text in sentences for token in tokens_of(normalise(text), chinese))
+            return Vocab(tokens, min(2, min_count) if chinese else min_count, RESERVED)
 
-    def source(self, chinese: str) -> list[int]:
-        return [*self.chinese.encode(normalise(chinese)), EOS]
+        sources, targets = zip(*pairs, strict=True)
+        self.from_chinese, self.into_chinese = is_chinese(sources), is_chinese(targets)
+        self.source_vocab = vocab(sources, self.from_chinese)
+        self.target_vocab = vocab(targets, self.into_chinese)
 
-    def target(self, english: str) -> list[int]:
-        return [BOS, *self.english.encode(english_tokens(normalise(english))), EOS]
+    def source(self, sentence: str) -> list[int]:
+        tokens = tokens_of(normalise(sentence), self.from_chinese)
+        return [*self.source_vocab.encode(tokens), EOS]
+
+    def target(self, sentence: str) -> list[int]:
+        tokens = tokens_of(normalise(sentence), self.into_chinese)
+        return [BOS, *self.target_vocab.encode(tokens), EOS]
 
     def encode(self, pairs: Sequence[Pair]) -> list[Example]:
-        return [(self.source(chinese), self.target(english)) for chinese, english in pairs]
+        return [(self.source(source), self.target(target)) for source, target in pairs]
 
     def text(self, ids: Sequence[int]) -> str:
-        """English ids as a sentence, with no space before an ending or a closing mark."""
-        return re.sub(r" (?=['.,?!:;])", "", " ".join(self.english.decode(ids)))
+        """Target ids as a sentence. English gets no space before an ending or a closing mark."""
+        tokens = self.target_vocab.decode(ids)
+        if self.into_chinese:
+            return "".join(tokens)
+        return re.sub(r" (?=['.,?!:;])", "", " ".join(tokens))
 
 
 def pair_batches(
@@ -124,17 +175,19 @@ def pair_batches(
 
 
 def look_up(sentences: Sequence[str], pairs: Sequence[Pair]) -> list[Pair]:
-    """The baseline: for each sentence, the pair whose Chinese is most like it.
+    """The baseline: for each sentence, the pair whose source is most like it.
 
-    Likeness is the cosine between sets of characters and character pairs; rare ones count more.
+    Likeness is the cosine between sets of tokens and token pairs; rare ones count more.
     """
+    chinese = is_chinese([source for source, _ in pairs])
 
     def pieces(text: str) -> dict[str, None]:
-        return dict.fromkeys([*text, *map(str.__add__, text, text[1:])])
+        tokens = tokens_of(text, chinese)
+        return dict.fromkeys([*tokens, *map(" ".join, pairwise(tokens))])
 
     holders = defaultdict(list)
-    for row, (chinese, _) in enumerate(pairs):
-        for piece in pieces(chinese):
+    for row, (source, _) in enumerate(pairs):
+        for piece in pieces(source):
             holders[piece].append(row)
     rows = {piece: np.array(found) for piece, found in holders.items()}
     weight = {piece: math.log(1 + len(pairs) / len(found)) for piece, found in rows.items()}
@@ -157,7 +210,8 @@ def score(outputs: Sequence[str], accepted: Sequence[Sequence[str]]) -> dict[str
     if any(isinstance(choices, str) or not choices for choices in accepted):
         raise ValueError("Each sentence needs a list of one or more references")
     columns: list = list(zip_longest(*accepted))  # sacrebleu wants all first references, and so on
+    tokenize = "zh" if is_chinese(columns[0]) else "13a"  # by characters, or by words
     return {
-        "BLEU": BLEU().corpus_score(outputs, columns).score,
+        "BLEU": BLEU(tokenize=tokenize).corpus_score(outputs, columns).score,
         "chrF": CHRF().corpus_score(outputs, columns).score,
     }

@@ -1,0 +1,86 @@
+"""Rows and columns of CSV, TSV and JSON Lines files."""
+
+import csv
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import chain, islice
+from pathlib import Path
+from statistics import mode
+from typing import Any
+
+from helpers.files import File, file_type, one_file, read_blocks
+
+Column = str | int  # its name in the header, or its place from 0 in a file that has no header
+JSON_TYPES = (".jsonl", ".ndjson", ".json")
+TABLE_TYPES = (".csv", ".tsv", *JSON_TYPES)
+csv.field_size_limit(2**31 - 1)  # a field may hold a whole document
+
+
+def read_columns(path: str | Path, columns: Sequence, encoding: str | None = None) -> list[tuple]:
+    """The chosen columns of a CSV, TSV or JSON Lines file: one tuple for each row."""
+    return list(stream_columns(one_file(path), columns, encoding))
+
+
+def stream_columns(file: File, columns: Sequence, encoding: str | None) -> Iterator[tuple]:
+    is_json = file_type(file) in JSON_TYPES
+    records = _json_records(file, encoding) if is_json else _csv_records(file, columns, encoding)
+    for line, record in records:
+        if any(column not in record for column in columns):
+            advice = "Choose one with column=" if None in columns else f"It needs {list(columns)}"
+            raise ValueError(
+                f"{file}, line {line}, has the columns {list(record)!s:.400}. {advice}"
+            )
+        yield tuple("" if record[column] is None else record[column] for column in columns)
+
+
+def _json_records(file: File, encoding: str | None) -> Iterator[tuple[int, dict]]:
+    for line, text in enumerate(read_blocks(file, encoding, by_line=True), start=1):
+        try:
+            yield from [(line, {**json.loads(text)})] if text.strip() else []
+        except (ValueError, TypeError):
+            raise ValueError(f"{file}, line {line}: JSON Lines has one {{...}} a line") from None
+
+
+def _csv_records(file: File, columns: Sequence, encoding: str | None) -> Iterator[tuple[int, dict]]:
+    rows = read_rows(file, encoding)
+    opening = list(islice(rows, 20))
+    header: list = list(range(max((len(fields) for _, fields in opening), default=0)))
+    if opening and not all(isinstance(column, int) for column in columns):
+        # The header is the first row with the columns wanted. A title may stand above it.
+        names = [[name.strip() for name in fields] for _, fields in opening]
+        fullest = max(names, key=lambda row: sum(map(bool, row)))
+        header = next((row for row in names if set(columns) <= set(row)), fullest)
+        opening = opening[names.index(header) + 1 :]
+    for line, fields in chain(opening, rows):
+        if "".join(fields[len(header) :]).strip():
+            raise ValueError(f"{file}, line {line}: too many fields; are quotation marks missing?")
+        if fields != header:  # files that were joined repeat it
+            yield line, dict(zip(header, fields, strict=False))
+
+
+def read_rows(file: File, encoding: str | None = None) -> Iterator[tuple[int, list[str]]]:
+    """The rows of a CSV or TSV file that are not blank, each with the number of its line."""
+    opening = list(islice(read_blocks(file, encoding, by_line=True), 50))
+
+    def rows_that_agree(separator: str) -> int:  # csv.Sniffer is misled by the commas of prose
+        widths = [len(row) for row in csv.reader(opening, delimiter=separator) if row] or [1]
+        return widths.count(mode(widths)) if mode(widths) > 1 else 0
+
+    def rows(**dialect: Any) -> Iterator[tuple[int, list[str]]]:
+        lines, start = read_blocks(file, encoding, by_line=True), 1
+        reader = csv.reader(lines, skipinitialspace=True, strict=True, **dialect)
+        try:
+            for fields in reader:
+                yield from [(start, fields)] if "".join(fields).strip() else []
+                start = reader.line_num + 1
+        except csv.Error as error:
+            raise ValueError(f"{file}, line {start}: quotation marks do not pair up") from error
+
+    if (separator := max("\t;,|", key=rows_that_agree)) != "\t":
+        return rows(delimiter=separator)
+    # A spreadsheet quotes the fields of a TSV file. Most other programs write " as it is.
+    with suppress(ValueError):
+        if not any("\t" in f and "\n" in f for _, fields in rows(delimiter="\t") for f in fields):
+            return rows(delimiter="\t")
+    return rows(delimiter="\t", quoting=csv.QUOTE_NONE)
