@@ -4,12 +4,15 @@ These checks read private attributes of torch. If one has gone, the answer is no
 """
 
 from collections.abc import Collection
+from operator import attrgetter
 from typing import Any
 
 import torch
 from torch import nn
 
-HOOKS = ("_forward_hooks", "_forward_pre_hooks", "_backward_hooks", "_backward_pre_hooks")
+_KINDS = ("_forward_hooks", "_forward_pre_hooks", "_backward_hooks", "_backward_pre_hooks")
+HOOKS, GLOBAL_HOOKS = attrgetter(*_KINDS), attrgetter(*(f"_global{kind}" for kind in _KINDS))
+WEIGHT_HOOKS = attrgetter("_backward_hooks", "_post_accumulate_grad_hooks")
 
 
 def unmodified(network: Any, known: Collection[type]) -> bool:
@@ -27,16 +30,15 @@ def _watched() -> bool:
         or torch.jit.is_tracing()
         or torch._C._are_functorch_transforms_active()
         or torch.autograd.forward_ad._current_level >= 0
-        or any(getattr(nn.modules.module, f"_global{hooks}") for hooks in HOOKS)
+        or any(GLOBAL_HOOKS(nn.modules.module))
     )
 
 
 def _plain(module: nn.Module, known: Collection[type]) -> bool:
     kind = type(module)  # a subclass is another class, and so is a parametrised layer
     replaced = "forward" in vars(module) or kind.forward.__module__ != kind.__module__
-    hooked = any(getattr(module, hooks) for hooks in HOOKS) or any(
-        p is not None and (p._backward_hooks or p._post_accumulate_grad_hooks)
-        for p in module._parameters.values()
+    hooked = any(HOOKS(module)) or any(
+        any(WEIGHT_HOOKS(weight)) for weight in module._parameters.values() if weight is not None
     )
     unusual = isinstance(module, nn.RNNBase) and not _usual_stack(module)
     return kind in known and not (replaced or hooked or unusual)

@@ -28,7 +28,7 @@ def mixed_precision(
     network: nn.Module, X: Tensor, hidden: int, known: Collection[type]
 ) -> AbstractContextManager:
     """Autocast for a training step on X, if that pays and the network has only `known` parts."""
-    pays = X.is_cpu and len(X) * hidden**2 >= BFLOAT16_FROM and native_bfloat16()
-    if network.training and pays and enabled("bfloat16") and unmodified(network, known):
+    pays = network.training and X.is_cpu and len(X) * hidden**2 >= BFLOAT16_FROM
+    if pays and native_bfloat16() and enabled("bfloat16") and unmodified(network, known):
         return torch.autocast("cpu", torch.bfloat16)
     return nullcontext()

@@ -48,7 +48,8 @@ def _csv_records(file: File, columns: Sequence, encoding: str | None) -> Iterato
     header: list = list(range(max((len(fields) for _, fields in opening), default=0)))
     if opening and not all(isinstance(column, int) for column in columns):
         # The header is the first row with the columns wanted. A title may stand above it.
-        names = [[name.strip() for name in fields] for _, fields in opening]
+        asked = {str(column).lower(): column for column in columns if column}  # in any case
+        names = [[asked.get(n.strip().lower(), n) for n in fields] for _, fields in opening]
         fullest = max(names, key=lambda row: sum(map(bool, row)))
         header = next((row for row in names if set(columns) <= set(row)), fullest)
         opening = opening[names.index(header) + 1 :]

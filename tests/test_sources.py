@@ -122,7 +122,7 @@ def test_what_is_not_text_in_memory_is_refused(source):
 @pytest.mark.parametrize("above", [[], [["Reviews of 2026"], []]], ids=["plain", "title"])
 def test_one_column_of_a_table(tmp_path, encoding, delimiter, above):
     texts = [*LINES, "two\nlines", "这本书很有意思，我也想看看"]
-    rows = [*above, ["id", "label", "text"], *([i, "pos", t] for i, t in enumerate(texts)), []]
+    rows = [*above, ["ID", "label", "Text "], *([i, "pos", t] for i, t in enumerate(texts)), []]
     path = table(tmp_path / "a.csv", rows, encoding, delimiter=delimiter)
     assert read_text(path, column="text") == "\n".join(texts)
     assert read_columns(path, ["text", "id"])[1] == (LINES[1], "1")

@@ -199,6 +199,7 @@ def test_scoring_refuses_references_that_do_not_fit(outputs, accepted):
     ("header", "layout"),
     [
         ("", "{zh}\t{en}"),
+        ("", "CC-BY 2.0 by someone\t{zh}\t{en}"),
         ("", "{en}\t{zh}\tCC-BY 2.0 (France) Attribution: someone"),
         ("id\t中文\tlang\t英文\n", "s17\t{zh}\teng\t{en}"),
         ("english,chinese\n", '"{en}","{zh}"'),

@@ -1,6 +1,7 @@
 """A tuned path never changes what a learner's code does, and never needs torch's private API."""
 
 import sys
+from operator import attrgetter
 
 import pytest
 import torch
@@ -147,5 +148,5 @@ def test_training_and_writing_survive_the_loss_of_every_private_call(monkeypatch
     monkeypatch.setattr(fused, "onednn_works", fused.onednn_works.__wrapped__)  # not cached
     monkeypatch.setattr(precision, "native_bfloat16", precision.native_bfloat16.__wrapped__)
     assert run() == [(pytest.approx(loss, abs=1e-3), text) for loss, text in wanted]
-    monkeypatch.setattr(inspection, "HOOKS", ("_hooks_by_another_name",))
+    monkeypatch.setattr(inspection, "HOOKS", attrgetter("_hooks_by_another_name"))
     assert run() == [(pytest.approx(loss, abs=1e-3), text) for loss, text in wanted]

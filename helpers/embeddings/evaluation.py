@@ -44,13 +44,13 @@ def read_pairs(path: str | Path | None = None, encoding: str | None = None) -> l
     file = one_file(path or DATA / "wordsim353.tsv")
     rows = [row for row in read_rows(file, encoding) if not row[1][0].startswith("#")]
     pairs = []
-    for line, cells in rows:
+    for line, cells in rows or [(1, [""])]:  # an empty file is an error too
         fields = cells[0].split() if len(cells) == 1 else [c.strip() for c in cells if c.strip()]
         try:
             first, second, text = fields
             rating = float(text.replace(",", "."))
         except ValueError:
-            if line == rows[0][0] and len(rows) > 1 and not any(map(str.isdigit, fields[-1])):
+            if len(rows) > 1 and line == rows[0][0] and not any(map(str.isdigit, fields[-1])):
                 continue  # a header
             rating = math.nan
         if not math.isfinite(rating):

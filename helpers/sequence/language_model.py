@@ -77,8 +77,8 @@ class LanguageModel:
             p = next_token_probabilities(logits, temperature, top_k, top_p)
             return torch.multinomial(p, 1, generator=generator)
 
-        banned = [i for i, count in enumerate(self.vocab.counts) if count == 0]
-        banned += self.vocab.encode(self.vocab.reserved)
+        reserved = len(self.vocab.reserved)  # they come first; a byte never seen is no text either
+        banned = [i for i, count in enumerate(self.vocab.counts) if i < reserved or count == 0]
         ids = continue_ids(self.network, self._encode(tokens), length, choose, banned)
         written = self._text_after(tokens[-1], self.vocab.decode(ids))
         return prefix + (written.removeprefix(" ") if after_space else written)

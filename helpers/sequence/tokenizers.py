@@ -7,7 +7,7 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import chain, pairwise
+from itertools import pairwise
 
 import regex
 
@@ -16,7 +16,7 @@ from helpers.sequence.ngrams import KneserNey
 from helpers.text import HAN, Vocab, pieces, segment
 
 WORD = rf"(?:(?!{HAN})[\p{{L}}\p{{M}}\p{{N}}])"  # a character of a script that spaces its words
-BPE_SAMPLE = 1_000_000  # characters; more text changes the merges little, and takes long
+BPE_SAMPLE = 300  # characters to learn from for each piece; the whole of a long text takes long
 
 
 @dataclass
@@ -86,16 +86,16 @@ class BytePairs(Characters):
 
     @classmethod
     def learn(cls, text: str, size: int | None) -> "BytePairs":
-        if size is not None and size < 256:
+        if (size := size or 1000) < 256:
             raise ValueError(f"vocab_size must be at least the 256 single bytes, not {size}")
-        sample = "".join(list(pieces([text], 10_000))[:: math.ceil(len(text) / BPE_SAMPLE)])
-        merges = bpe.learn_merges(sample, (size or 1000) - 256)
+        every = math.ceil(len(text) / (BPE_SAMPLE * size))
+        merges = bpe.learn_merges("".join(list(pieces([text], 10_000))[::every]), size - 256)
         return cls([(a.decode("latin-1"), b.decode("latin-1")) for a, b in merges])
 
     def split(self, text: Sequence[str]) -> Iterator[str]:
         merges = [(a.encode("latin-1"), b.encode("latin-1")) for a, b in self.merges]
-        tokens = chain.from_iterable(bpe.encode(piece, merges) for piece in pieces([str(text)]))
-        return (token.decode("latin-1") for token in tokens)
+        for piece in pieces([str(text)], 2**20):
+            yield from (token.decode("latin-1") for token in bpe.encode(piece, merges))
 
     def join(self, tokens: Sequence[str]) -> str:
         return bpe.decode(token.encode("latin-1") for token in tokens)

@@ -59,14 +59,16 @@ def read_sentence_pairs(
 
 
 def _language_columns(path: str | Path, encoding: str | None) -> tuple[int, int]:
-    """The Chinese column, and the column of English sentences that is nearest to it."""
+    """The one column of Chinese, and the one of English sentences."""
     rows = [fields for _, fields in read_rows(one_file(path), encoding)]
     table = dict(enumerate(zip_longest(*rows[:: len(rows) // 1000 + 1], fillvalue="")))
     chinese = [place for place, cells in table.items() if is_chinese(cells)]
     english = [p for p in table if p not in chinese and _mostly("[a-zA-Z][ .?!]", table[p])]
-    if len(chinese) != 1 or not english:
+    if len(english) > 1:  # credits and addresses look like sentences, but they all open alike
+        english = [p for p in english if not _mostly(f"^{re.escape(table[p][-1][:5])}", table[p])]
+    if len(chinese) != 1 or len(english) != 1:
         raise ValueError(f"Say which columns of {path} hold the Chinese and the English: columns=")
-    return chinese[0], min(english, key=lambda place: abs(place - chinese[0]))
+    return chinese[0], english[0]
 
 
 def bare(sentence: str) -> str:
