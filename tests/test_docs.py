@@ -1,12 +1,13 @@
 """The examples in the README and the manual run as they are printed."""
 
+import csv
 import re
 from pathlib import Path
 
 import matplotlib
 import pytest
 
-from helpers.datasets import read_text
+from helpers.datasets import bundled, read_text
 
 matplotlib.use("Agg")
 ROOT = Path(__file__).parent.parent
@@ -14,6 +15,8 @@ PAGES = [
     "README.md",
     "docs/helpers.md",
     "docs/teaching.md",
+    "docs/translation.md",
+    "docs/tuned-code.md",
     "docs/word-vectors.md",
     "docs/your-own-text.md",
     pytest.param("docs/from-d2l.md", marks=pytest.mark.time_machine),
@@ -29,6 +32,10 @@ def examples(page):
 def test_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("my_book.txt").write_text(read_text("alice"), encoding="utf-8")
+    with Path("reviews.csv").open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerows([("id", "text"), *enumerate(read_text("alice").splitlines())])
+    pairs = bundled("tatoeba_zh_en.tsv.xz").splitlines()[:2000]
+    Path("pairs.tsv").write_text("\n".join(pairs), encoding="utf-8")
     namespace = {}
     for example in examples(ROOT / page):
         exec(compile(example, page, "exec"), namespace)

@@ -12,7 +12,8 @@ from helpers.sequence.cells import gru_step, lstm_step, rnn_step, unroll
 from helpers.sequence.decoding import continue_ids, next_token_probabilities
 from helpers.sequence.network import CELLS, build_network
 from helpers.sequence.scoring import WindowLoss, copied_fraction, held_out_loss, token_losses
-from helpers.sequence.scratch import ScratchModel, rnn_weights
+from helpers.sequence.scratch import ScratchModel, cell_weights, rnn_weights
+from helpers.sequence.task import Task
 
 
 @settings(derandomize=True, deadline=None)
@@ -59,6 +60,15 @@ def test_scratch_rnn_has_the_reference_shapes_and_weights():
     assert logits.flatten(0, 1).shape == (10, 28) and state.shape == (2, 512)
     spreads = sorted(p.std().item() for p in model.parameters())
     assert spreads == pytest.approx([0, 0, 0.01, 0.01, 0.01], abs=5e-4)
+
+
+@pytest.mark.parametrize("step, blocks", [(rnn_step, 1), (gru_step, 3), (lstm_step, 4)])
+def test_every_cell_fits_the_scratch_model_and_remembers(step, blocks):
+    torch.manual_seed(0)
+    task = Task.from_source(["xab yac " * 300], torch.device("cpu"))
+    network = ScratchModel(step, cell_weights(len(task.vocab), 16, blocks), len(task.vocab), 16)
+    task.train(network, 4, 0.03, batch_size=4, num_steps=16, progress=False)
+    assert task.score(network) < 0.1  # with no memory the best is 0.5
 
 
 def test_the_batch_alone_decides_whether_the_state_is_kept():

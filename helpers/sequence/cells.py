@@ -22,7 +22,9 @@ def unroll(
     return torch.stack(states, dim=-2), state  # (batch, time, hidden), (batch, hidden)
 
 
-def gru_step(x: Tensor, h: Tensor, W_xh: Tensor, W_hh: Tensor, b_x: Tensor, b_h: Tensor) -> Tensor:
+def gru_step(
+    x: Tensor, h: Tensor, W_xh: Tensor, W_hh: Tensor, b_x: Tensor, b_h: Tensor | float = 0.0
+) -> Tensor:
     """A GRU, as torch.nn.GRU computes it. Each weight holds three blocks side by side."""
     x_r, x_z, x_n = (x @ W_xh + b_x).chunk(3, dim=-1)  # each (batch, hidden)
     h_r, h_z, h_n = (h @ W_hh + b_h).chunk(3, dim=-1)
@@ -39,3 +41,6 @@ def lstm_step(x: Tensor, state: Tensor, W_xh: Tensor, W_hh: Tensor, b_h: Tensor)
     c = torch.sigmoid(f) * c + torch.sigmoid(i) * torch.tanh(g)  # forget some, then write some
     h = torch.sigmoid(o) * torch.tanh(c)  # show some
     return torch.stack([h, c])
+
+
+vars(lstm_step)["state_parts"] = (2,)  # so that ScratchModel makes room for both h and c

@@ -35,9 +35,11 @@ class ScratchModel(nn.Module):
         self.b_q = nn.Parameter(torch.zeros(vocab_size))
 
     def initial_state(self, batch_size: int) -> Tensor:
-        return self.b_q.new_zeros(batch_size, self.hidden)  # nothing has been read yet
+        parts = getattr(self.step, "state_parts", ())  # only for the two-part state of lesson 9.2
+        return self.b_q.new_zeros(*parts, batch_size, self.hidden)  # nothing has been read yet
 
     def forward(self, ids: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
         X = F.one_hot(ids, self.vocab_size).to(state.dtype)  # (batch, time, vocab)
         H, state = unroll(self.step, X, state, *self.weights)  # (batch, time, hidden)
+        H = H[0] if H.dim() == 4 else H  # of a two-part state, only the first part is output
         return H @ self.W_hq + self.b_q, state  # logits: (batch, time, vocab)
