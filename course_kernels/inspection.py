@@ -36,7 +36,8 @@ def _watched() -> bool:
 
 def _plain(module: nn.Module, known: Collection[type]) -> bool:
     kind = type(module)  # a subclass is another class, and so is a parametrised layer
-    replaced = "forward" in vars(module) or kind.forward.__module__ != kind.__module__
+    forward = vars(kind).get("forward", kind)  # a ModuleList has none
+    replaced = "forward" in vars(module) or forward.__module__ != kind.__module__
     hooked = any(HOOKS(module)) or any(
         any(WEIGHT_HOOKS(weight)) for weight in module._parameters.values() if weight is not None
     )

@@ -9,7 +9,7 @@ from torch import nn
 
 from course_kernels import disabled, fused, inspection, precision, steps
 from helpers import train_language_model
-from helpers.sequence.network import LanguageNetwork, build_network
+from helpers.sequence.network import CELLS, OUR_PARTS, LanguageNetwork, build_network
 from helpers.sequence.task import Task
 
 IDS = torch.arange(32 * 20).view(32, 20) % 11  # large enough for every tuned path
@@ -17,6 +17,11 @@ IDS = torch.arange(32 * 20).view(32, 20) % 11  # large enough for every tuned pa
 
 def logits(network):
     return network(IDS, network.initial_state(len(IDS)))[0]
+
+
+@pytest.mark.parametrize("cell", CELLS)
+def test_the_librarys_own_networks_qualify(cell):
+    assert inspection.unmodified(build_network(11, cell, 32, layers=2, dropout=0.1), OUR_PARTS)
 
 
 class Halved(nn.GRU):
