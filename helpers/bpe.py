@@ -35,7 +35,7 @@ def learn_merges(text: str, limit: int) -> list[Merge]:
     counts = Counter(chunks_of(text))
     spelt: dict[bytes, list[bytes]] = {}  # each chunk's symbols so far
     pairs: Counter[Merge] = Counter()  # how often each pair stands in the text
-    holders: dict[Merge, dict[bytes, None]] = defaultdict(dict)  # and the chunks that have held it
+    holders: dict[Merge, dict[bytes, None]] = defaultdict(dict)  # its chunks, as an ordered set
 
     def respell(chunk: bytes, symbols: list[bytes]) -> None:
         for pair in pairwise(spelt.get(chunk, [])):
@@ -73,5 +73,5 @@ def encode(text: str, merges: Sequence[Merge]) -> list[bytes]:
 
 
 def decode(tokens: Iterable[bytes]) -> str:
-    """Join tokens into text. A model may write bytes that are no character: those are dropped."""
+    """Join tokens into text. Bytes that do not form a whole character are dropped."""
     return b"".join(tokens).decode(errors="ignore")

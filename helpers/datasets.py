@@ -95,6 +95,8 @@ ALREADY_SPLIT = {"ptb", "ptb_valid", "ptb_test"}
 def read_parts(source: Source, limit: int, **reading: Any) -> Iterator[Part]:
     """Yield any source a part at a time. For files, `reading` may give `column` and `encoding`."""
     if isinstance(source, str) and source in CORPORA:
+        if os.path.exists(source):
+            warnings.warn(f"{source!r} is a corpus; for yours, write './{source}'", stacklevel=1)
         return iter([CORPORA[source]()])
     if isinstance(source, str) and not (os.path.exists(expanduser(source)) or ".zip" in source):
         raise FileNotFoundError(
@@ -122,7 +124,15 @@ def read_text(source: Source, **reading: Any) -> str:
     return as_text(read_whole(source, **reading))
 
 
+def is_passage(text: Source) -> bool:
+    """Where a string may be the text itself: is it, or is it plainly the path of a file?"""
+    if not isinstance(text, str) or re.fullmatch(
+        r"(?i)\S+\.(txt|csv|tsv|jsonl|gz|bz2|xz|zip)", text
+    ):
+        return False
+    return not (re.search(r"\w[./\\]|[/\\]\w", text) and os.path.exists(expanduser(text)))
+
+
 def read_passage(text: Source, **reading: Any) -> Sequence[str]:
-    """`read_whole` for scoring, where a string is the text itself unless it is a file's name."""
-    is_text = isinstance(text, str) and not (os.path.isfile(text) and Path(text).suffix)
-    return str(text) if is_text else read_whole(text, **reading)
+    """`read_whole` for scoring, which takes a string as the text itself."""
+    return str(text) if is_passage(text) else read_whole(text, **reading)

@@ -77,7 +77,7 @@ def _as_parts(item: Any) -> list[Part]:
         tokens = list(item)
         if all(issubclass(kind, str) for kind in set(map(type, tokens))):
             return [tokens]
-    raise TypeError(f"Each item must be a line of text or a list of strings, not {item!r:.60}")
+    raise TypeError(f"{item!r:.60} is not text or a list of strings. Drop any empty cells first")
 
 
 def _joined(texts: Iterable[Iterable[Part]]) -> Iterator[Part]:

@@ -50,8 +50,8 @@ def _csv_records(file: File, columns: Sequence, encoding: str | None) -> Iterato
         # The header is the first row with the columns wanted. A title may stand above it.
         asked = {str(column).lower(): column for column in columns if column}  # in any case
         names = [[asked.get(n.strip().lower(), n) for n in fields] for _, fields in opening]
-        fullest = max(names, key=lambda row: sum(map(bool, row)))
-        header = next((row for row in names if set(columns) <= set(row)), fullest)
+        likeliest = next((row for row in names if any(row[1:])), names[0])
+        header = next((row for row in names if set(columns) <= set(row)), likeliest)
         opening = opening[names.index(header) + 1 :]
     for line, fields in chain(opening, rows):
         if "".join(fields[len(header) :]).strip():

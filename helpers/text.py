@@ -120,7 +120,7 @@ def words(text: str) -> list[str]:
 def split(tokens: Tokens, held_out: float = 0.1) -> tuple[Tokens, Tokens]:
     """Cut a sequence in two: the start to learn from, and the end to be scored on."""
     if not 0 < held_out < 1:
-        raise ValueError(f"held_out is a fraction between 0 and 1, not {held_out}")
+        raise ValueError(f"The share to hold out is a fraction between 0 and 1, not {held_out}")
     cut = int(len(tokens) * (1 - held_out))
     return tokens[:cut], tokens[cut:]  # type: ignore[return-value]
 

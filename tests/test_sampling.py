@@ -66,8 +66,8 @@ def test_a_corpus_with_nothing_left_gives_no_rows(rng):
     assert draw_negatives(contexts, mask, np.ones(4) / 4, 5, rng).shape == (0, 4, 5)
 
 
-def test_noise_follows_counts_to_the_three_quarters_and_skips_reserved_ids(rng):
-    drawn = draw_words(noise_probability([500, 81, 16, 1], reserved=1), 100_000, rng)
+def test_noise_follows_counts_to_the_three_quarters_and_skips_words_never_seen(rng):
+    drawn = draw_words(noise_probability([0, 81, 16, 1]), 100_000, rng)
     assert np.bincount(drawn)[0] == 0
     for part in (drawn, drawn[:30_000]):  # shuffled, so any part looks like the whole
         assert np.bincount(part)[1:] / len(part) * 36 == pytest.approx([27, 8, 1], abs=0.3)

@@ -15,6 +15,7 @@ import pytest
 from helpers import train_language_model, train_word_vectors
 from helpers.datasets import read_text
 from helpers.embeddings.corpus import read_corpus
+from helpers.sequence.ngrams import KneserNey
 from helpers.tables import read_columns
 
 LINES = ['The miller’s cart, "he" said', "我们今天去北京看朋友", "last; line, of three"]
@@ -189,3 +190,30 @@ def test_the_limit_holds_for_a_compressed_file_and_for_memory(tmp_path):
     for source in (path, [PLAIN] * 1000):
         with pytest.raises(ValueError, match="over the limit"):
             read_text(source, limit=1000)
+
+
+def test_the_columns_of_a_table_that_pandas_wrote_are_listed(tmp_path):
+    with pytest.raises(ValueError, match="'', 'text', 'label'"):
+        read_text(saved(tmp_path / "a.csv", ",text,label\n0,good film,1\n1,bad film,0\n"))
+
+
+def test_a_list_of_single_words_is_refused():
+    with pytest.raises(ValueError, match="sentences, not words"):
+        train_word_vectors(read_text("alice").split())
+
+
+def test_a_folder_named_like_a_corpus_is_pointed_out(tmp_path, monkeypatch):
+    monkeypatch.chdir(saved(tmp_path / "alice/a.txt", TEXT).parent.parent)
+    with pytest.warns(UserWarning, match="./alice"):
+        assert read_text("alice") != read_text("./alice") == TEXT
+
+
+def test_a_path_is_never_counted_or_scored_as_text(tmp_path, monkeypatch):
+    monkeypatch.chdir(saved(tmp_path / "my texts/a.txt", PLAIN).parent.parent)
+    model = KneserNey("my texts/a.txt", 3)
+    assert model.counts == KneserNey([PLAIN], 3).counts
+    assert model.bits_per_character("my texts/") == model.bits_per_character(PLAIN)
+    assert model.bits_per_character("my texts") == model.bits_per_character("My texts!")
+    assert len(KneserNey("alice", 3).counts) > 1000
+    with pytest.raises(FileNotFoundError, match="tset.txt"):
+        model.bits_per_character("tset.txt")

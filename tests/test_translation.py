@@ -199,6 +199,7 @@ def test_scoring_refuses_references_that_do_not_fit(outputs, accepted):
     ("header", "layout"),
     [
         ("", "{zh}\t{en}"),
+        ("English\t中文\n", "{en}\t{zh}"),
         ("", "CC-BY 2.0 by someone\t{zh}\t{en}"),
         ("", "{en}\t{zh}\tCC-BY 2.0 (France) Attribution: someone"),
         ("id\t中文\tlang\t英文\n", "s17\t{zh}\teng\t{en}"),
@@ -219,6 +220,14 @@ def test_columns_that_cannot_be_told_apart_are_asked_for(tmp_path):
     with pytest.raises(ValueError, match="columns="):
         read_sentence_pairs(path)
     assert read_sentence_pairs(path, columns=("简体", "en")) == PAIRS[:1]
+    with pytest.raises(ValueError, match="is not Chinese"):
+        read_sentence_pairs(path, columns=("en", "简体"))
+
+
+def test_segmented_chinese_and_capitals_make_no_difference(tmp_path):
+    (tmp_path / "a.tsv").write_text("我 喜欢 New York 和 猫 。\tI do.", encoding="utf-8")
+    assert read_sentence_pairs(tmp_path / "a.tsv") == [("我喜欢new york和猫。", "i do.")]
+    assert score(["i like cats a lot."], [["I like cats a lot."]])["BLEU"] == pytest.approx(100)
 
 
 def test_english_into_chinese_trains_and_is_scored_by_characters():

@@ -203,8 +203,10 @@ def test_an_embedding_holds_a_copy_in_the_vocabularys_order(with_subwords):
     layer(torch.tensor([4])).sum().backward()
     torch.optim.SGD(layer.parameters(), 1).step()
     assert layer.weight[4].tolist() == [0, -1] and with_subwords["chip"].tolist() == [1, 0]
-    with pytest.raises(ValueError, match="None of"):
+    with pytest.warns(UserWarning, match="Only 0 of 2"):
         with_subwords.embedding(Vocab(["xyz"]))
+    with pytest.raises(TypeError, match="Vocab"):
+        with_subwords.embedding({"ship": 1, "chip": 0})
 
 
 @pytest.mark.filterwarnings("ignore:The given NumPy array is not writable")

@@ -41,10 +41,9 @@ def context_windows(
     return ids[at[:, 0]], ids.take(near, mode="clip") * mask, mask
 
 
-def noise_probability(counts: ArrayLike, power: float = 0.75, reserved: int = 0) -> np.ndarray:
-    """The chance that each word is drawn as noise. The first `reserved` ids never are."""
+def noise_probability(counts: ArrayLike, power: float = 0.75) -> np.ndarray:
+    """The chance that each word is drawn as noise."""
     weights = np.asarray(counts, float) ** power
-    weights[:reserved] = 0
     return weights / weights.sum()
 
 

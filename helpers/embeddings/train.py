@@ -66,10 +66,11 @@ def train_word_vectors(
 
     corpus = read_corpus(source, min_count, column=column, encoding=encoding)
     words, rng = corpus.vocab.tokens, np.random.default_rng(seed)
-    if np.diff(corpus.starts).max() < 2 or len(words) < 2:
+    alone = np.count_nonzero(np.diff(corpus.starts) == 1)  # words with no neighbour to learn from
+    if alone > 0.75 * len(corpus.ids) or len(words) < 2:
         raise ValueError(
             f"The text gives nothing to learn from: that takes two words that occur {min_count} "
-            "times or more, and lines of several words. Use more text or lower min_count"
+            "times or more, and sentences of several words. A list must hold sentences, not words"
         )
     require_counts(words_times_dim=(len(words) * dim, MAX_WEIGHTS))
     trainer: Trainer

@@ -136,13 +136,15 @@ class WordVectors:
         """A trainable layer that holds a copy of each token's vector, or zeros if there is none."""
         import torch
 
+        if not hasattr(vocab, "reserved"):
+            raise TypeError(f"Give a Vocab from helpers.text, not a {type(vocab).__name__}")
         table = np.zeros((len(vocab), self.dim), np.float32)
         for row, token in enumerate(vocab):
             if token in self.ids or (self.subwords and token not in vocab.reserved):
                 with suppress(KeyError):  # none of its n-grams was trained
                     table[row] = self[token]
-        if not table.any():
-            raise ValueError("None of the vocabulary's tokens has a vector")
+        if 2 * (found := table.any(axis=1).sum()) < len(vocab) - len(vocab.reserved):
+            warnings.warn(f"Only {found} of {len(vocab)} tokens have a vector", stacklevel=2)
         return torch.nn.Embedding.from_pretrained(torch.from_numpy(table), freeze=False)
 
     def save(self, path: str | Path) -> None:

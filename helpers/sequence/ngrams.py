@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Callable
 
-from helpers.datasets import as_text, read_passage, read_text
+from helpers.datasets import CORPORA, as_text, is_passage, read_passage, read_text
 from helpers.history import require_positive
 from helpers.sources import Source
 from helpers.text import as_read, clean
@@ -38,12 +38,12 @@ class KneserNey:
     """An interpolated Kneser-Ney model of characters, which looks back `order - 1` of them."""
 
     def __init__(self, text: Source, order: int, discount: float = 0.75) -> None:
-        text = text if isinstance(text, str) else clean(read_text(text))
+        text = str(text) if is_passage(text) and text not in CORPORA else clean(read_text(text))
         require_positive(order=order)
         if len(text) < order or not 0 < discount <= 1:
             raise ValueError(f"Give {order} characters or more, and a discount above 0, up to 1")
         self.order, self.discount = order, discount
-        self.letters_only = clean(text) == text.strip()  # if so, it cleans what it scores
+        self.letters_only = clean(text) == text.strip()  # is the training text already clean?
         self.counts = kneser_ney_counts(text, order)
         self.kinds = Counter(gram[:-1] for gram in self.counts)  # different followers of a context
         self.totals = dict.fromkeys(self.kinds, 0)  # and the sum of their counts

@@ -112,6 +112,6 @@ def read_split(
             raise ValueError("The text has no letters to learn from or to score")
         return text
 
-    if not isinstance(validation, Real):
+    if not isinstance(validation, Real | None):
         return read(source), read(validation)
     return split(read(source), float(validation)) if validation else (read(source), "")

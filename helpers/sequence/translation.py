@@ -52,8 +52,12 @@ def read_sentence_pairs(
         raise ValueError(f"into must be 'english' or 'chinese', not {into!r}")
     path = path or DATA / "tatoeba_zh_en.tsv.xz"
     rows = read_columns(path, columns or _language_columns(path, encoding), encoding)
-    if rows and not (re.search(HAN, rows[0][0]) and re.search("[a-zA-Z]", rows[0][1])):
+    if not is_chinese([zh for zh, _ in rows]):
+        raise ValueError(f"The first of the columns {columns} in {path} is not Chinese")
+    if not re.search(HAN, rows[0][0]) or re.fullmatch("(?i)english|en|[^a-z]*", rows[0][1].strip()):
         rows = rows[1:]  # a header
+    if _mostly(f"{HAN} {HAN}", [zh for zh, _ in rows]):  # segmented, but we read characters
+        rows = [(re.sub(f"(?<={HAN}) | (?={HAN})", "", zh), en) for zh, en in rows]
     pairs = dict.fromkeys((normalise(zh), normalise(en)) for zh, en in rows)
     return [pair if into == "english" else pair[::-1] for pair in pairs if all(pair)]
 
@@ -108,7 +112,7 @@ def split_pairs(pairs: Sequence[Pair], longest: int) -> list[list[Pair]]:
     side = 0 if is_chinese([source for source, _ in pairs]) else 1
     kept = [[p for family in part for p in family if len(p[side]) <= longest] for part in parts]
     if not all(kept):
-        raise ValueError(f"Too few pairs have at most {longest} Chinese characters to be split")
+        raise ValueError(f"A split needs 100 or so pairs of at most {longest} Chinese characters")
     return kept
 
 
@@ -211,7 +215,8 @@ def score(outputs: Sequence[str], accepted: Sequence[Sequence[str]]) -> dict[str
         raise ValueError(f"Cannot score {len(outputs)} outputs on {len(accepted)} sentences")
     if any(isinstance(choices, str) or not choices for choices in accepted):
         raise ValueError("Each sentence needs a list of one or more references")
-    columns: list = list(zip_longest(*accepted))  # sacrebleu wants all first references, and so on
+    columns: list = list(zip_longest(*(map(normalise, row) for row in accepted)))  # by reference
+    outputs = [normalise(output) for output in outputs]
     tokenize = "zh" if is_chinese(columns[0]) else "13a"  # by characters, or by words
     return {
         "BLEU": BLEU(tokenize=tokenize).corpus_score(outputs, columns).score,
