@@ -66,4 +66,4 @@ def test_a_learners_saved_notebook_still_runs(name, monkeypatch):
             if role(cell).get("solution"):
                 cell = named(read_notebook(MASTERS / name).cells, role(cell)["grade_id"])
             exec(cell.source, names)
-    assert "device" in names
+    assert "fit" in names
