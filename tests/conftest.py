@@ -3,6 +3,8 @@ import threading
 
 import pytest
 
+collect_ignore = ["released"]  # its notebooks are data for test_released.py, not for nbval
+
 
 @pytest.fixture
 def server(tmp_path, monkeypatch):
