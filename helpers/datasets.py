@@ -14,6 +14,7 @@ from typing import Any
 from helpers.sources import Part, Source, peek, stream
 
 MAX_TEXT = 10**9  # bytes or characters held in memory at once
+FILE_NAME = re.compile(r"(?i)\S+\.(txt|csv|tsv|jsonl|gz|bz2|xz|zip)")
 
 _PACKAGE = Path(__file__).parent
 # A wheel carries the data inside the package; a checkout keeps it next door.
@@ -126,9 +127,7 @@ def read_text(source: Source, **reading: Any) -> str:
 
 def is_passage(text: Source) -> bool:
     """Where a string may be the text itself: is it, or is it plainly the path of a file?"""
-    if not isinstance(text, str) or re.fullmatch(
-        r"(?i)\S+\.(txt|csv|tsv|jsonl|gz|bz2|xz|zip)", text
-    ):
+    if not isinstance(text, str) or FILE_NAME.fullmatch(text):
         return False
     return not (re.search(r"\w[./\\]|[/\\]\w", text) and os.path.exists(expanduser(text)))
 

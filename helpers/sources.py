@@ -57,10 +57,10 @@ def _are_paths(items: list) -> bool:
 def _text_files(path: str | Path, column: Column | None) -> list[File]:
     """Of a folder, the .txt files or, given a column, the tables; failing those, every file."""
     files, types = files_in(locate(path)), (".txt",) if column is None else TABLE_TYPES
-    chosen = [file for file in files if file_type(file) in types] or files
-    if others := [file.name for file in files if file_type(file) not in types and chosen != files]:
+    chosen = [file for file in files if file_type(file) in types]
+    if chosen and (others := [file.name for file in files if file_type(file) not in types]):
         warnings.warn(f"In {path}, {len(others)} files were left out: {others[:5]}", stacklevel=1)
-    return chosen
+    return chosen or files
 
 
 def _texts_in(file: File, column: Column | None, encoding: str | None) -> Iterable[Iterable[Part]]:

@@ -9,7 +9,7 @@ from pathlib import Path
 from statistics import mode
 from typing import Any
 
-from helpers.files import File, file_type, one_file, read_blocks
+from helpers.files import File, file_type, one_file, read_blocks, text_encoding
 
 Column = str | int  # its name in the header, or its place from 0 in a file that has no header
 JSON_TYPES = (".jsonl", ".ndjson", ".json")
@@ -62,6 +62,7 @@ def _csv_records(file: File, columns: Sequence, encoding: str | None) -> Iterato
 
 def read_rows(file: File, encoding: str | None = None) -> Iterator[tuple[int, list[str]]]:
     """The rows of a CSV or TSV file that are not blank, each with the number of its line."""
+    encoding = encoding or text_encoding(file)  # once, since the file is opened several times
     opening = list(islice(read_blocks(file, encoding, by_line=True), 50))
 
     def rows_that_agree(separator: str) -> int:  # csv.Sniffer is misled by the commas of prose

@@ -3,7 +3,7 @@
 import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -90,13 +90,16 @@ class WordVectors:
         """A copy of a word's vector. An unknown word is a KeyError that lists close spellings."""
         if not isinstance(word, str):
             raise TypeError(f"Look up one word at a time, as a string, not {word!r}")
+        if (vector := self._find(word)) is None:
+            raise unknown_word(word, self.words)
+        return vector
+
+    def _find(self, word: str) -> np.ndarray | None:
         if word in self.ids:
             return self._matrix[self.ids[word]].copy()
         # Given "Chip", fastText would answer from "hip" and miss that it knows "chip".
         is_new = word.strip().lower() not in self.ids
-        if is_new and self.subwords and (vector := self.subwords.vector(word)) is not None:
-            return vector
-        raise unknown_word(word, self.words)
+        return self.subwords.vector(word) if self.subwords and is_new else None
 
     def units(self, rows: np.ndarray | slice) -> np.ndarray:
         """Some rows, each scaled to length 1."""
@@ -141,8 +144,7 @@ class WordVectors:
         table = np.zeros((len(vocab), self.dim), np.float32)
         for row, token in enumerate(vocab):
             if token in self.ids or (self.subwords and token not in vocab.reserved):
-                with suppress(KeyError):  # none of its n-grams was trained
-                    table[row] = self[token]
+                table[row] = 0 if (vector := self._find(token)) is None else vector
         if 2 * (found := table.any(axis=1).sum()) < len(vocab) - len(vocab.reserved):
             warnings.warn(f"Only {found} of {len(vocab)} tokens have a vector", stacklevel=2)
         return torch.nn.Embedding.from_pretrained(torch.from_numpy(table), freeze=False)
